@@ -1,0 +1,42 @@
+// Finds the places in an object's code that the monitor changes, and builds their replacements.
+// Everything here is pure: it reads bytes and returns bytes.
+//
+// A site is a `syscall`, `rdtsc` or `rdtscp` instruction, which is too short for a jump. Its own
+// bytes stay. Instead one earlier instruction of five bytes or more, from which execution falls
+// through to the site, is overwritten with a jump to a trampoline. The trampoline repeats the
+// instructions from there up to the site and enters IP-MON. Since exactly one instruction changes,
+// every branch target and every parked thread still finds a whole instruction; a path that joins
+// after the jump reaches the original site and merely traps.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace mvee::image {
+
+enum class SiteKind : uint8_t { Syscall, ReadTsc, ReadTscp };
+
+// The instructions that a trampoline repeats: `code` ends right before the site.
+struct Detour {
+  SiteKind kind = SiteKind::Syscall;
+  std::vector<uint8_t> code;
+};
+
+// `function` runs from the first byte of a function through the end of the site, which begins at
+// `site_offset`. Gives nothing if the site cannot be rewritten safely.
+std::optional<Detour> plan_detour(std::span<const uint8_t> function, size_t site_offset);
+
+struct Rewrite {
+  std::vector<uint8_t> jump;        // goes to `site - detour.code.size()`
+  std::vector<uint8_t> trampoline;  // goes to `trampoline`
+};
+
+// The trampoline touches neither the stack nor the flags. It ends by putting the site's address
+// into r11 (rdx for the time stamp counter) and jumping to `entry`, which may be far away.
+// Gives nothing if an operand or branch is out of reach from `trampoline`.
+std::optional<Rewrite> build_rewrite(const Detour& detour, uint64_t site, uint64_t trampoline,
+                                     uint64_t entry);
+
+}  // namespace mvee::image

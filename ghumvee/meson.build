@@ -1,0 +1,3 @@
+# A folder may use only the folders above it.
+subdir('base')
+subdir('image')

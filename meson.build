@@ -1,0 +1,22 @@
+project(
+  'mvee', 'c', 'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: [
+    'cpp_std=c++20', 'c_std=gnu11', 'warning_level=2', 'werror=true',
+    'optimization=2', 'debug=false', 'default_library=static',
+  ],
+)
+
+# Rows and other aggregates name only the members that differ from the default.
+add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
+
+root_include = include_directories('.')
+fmt_dep = dependency('fmt')
+
+subdir('syscalls')
+subdir('ghumvee')
+if get_option('tests')
+  subdir('tests')
+endif

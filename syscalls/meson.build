@@ -1,0 +1,1 @@
+syscalls_dep = declare_dependency(include_directories: root_include)
