@@ -1,0 +1,13 @@
+# Both are used as headers alone: mvee is linked statically, and Debian has no static toml++.
+cli11_dep = dependency('CLI11', include_type: 'system')
+toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)
+
+cli_lib = static_library(
+  'cli',
+  'config_file.cc', 'executable.cc', 'option_table.cc', 'options.cc', 'program.cc',
+  cpp_args: ['-DMVEE_VERSION="@0@"'.format(meson.project_version()), '-DTOML_ENABLE_FORMATTERS=0'],
+  dependencies: [base_dep, cli11_dep, toml_dep],
+  # This code runs once, so its size and compile time count for more than its speed.
+  override_options: ['optimization=s'],
+)
+cli_dep = declare_dependency(link_with: cli_lib, dependencies: base_dep)

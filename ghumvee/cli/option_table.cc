@@ -1,0 +1,156 @@
+#include "ghumvee/cli/option_table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+
+#include "ghumvee/base/error.h"
+#include "ghumvee/policy/names.h"
+
+namespace mvee {
+namespace {
+
+// Keeps a deadline within what the clocks' nanosecond counts can hold.
+constexpr double kLongestTimeoutSeconds = 1e9;
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return number;
+}
+
+std::string list_of(const auto& names) {
+  std::string list;
+  for (const auto& named : names) {
+    if (!list.empty()) list += &named == &names.back() ? " or " : ", ";
+    list += named.name;
+  }
+  return list;
+}
+
+auto choose(const auto& names, std::string_view word) {
+  for (const auto& named : names) {
+    if (named.name == word) return named.value;
+  }
+  throw Failure(fmt::format("must be {}, not '{}'", list_of(names), word));
+}
+
+std::string describe_choice(std::string_view meaning, const auto& names) {
+  return fmt::format("{} (default: {}):\n{}", meaning, names.front().name, list_of(names));
+}
+
+void store_variants(Options& options, std::string_view value) {
+  const auto count = parse_number<unsigned>(value);
+  if (!count || *count < 1 || *count > replication::kMaxVariants) {
+    throw Failure(fmt::format("must be a whole number from 1 to {}, not '{}'",
+                              replication::kMaxVariants, value));
+  }
+  options.settings.variants = *count;
+}
+
+void store_layout(Options& options, std::string_view value) {
+  if (value == "scattered") {
+    throw Failure("'scattered' is not implemented yet; use " + list_of(kLayoutNames));
+  }
+  options.settings.layout = choose(kLayoutNames, value);
+}
+
+void store_ipmon(Options& options, std::string_view value) {
+  options.settings.ipmon = choose(kLevelNames, value);
+}
+
+void store_policy(Options& options, std::string_view value) {
+  options.settings.policy = choose(kPolicyNames, value);
+}
+
+void store_require_pie(Options& options, std::string_view value) {
+  if (value != "true" && value != "false") {
+    throw Failure(fmt::format("must be true or false, not '{}'", value));
+  }
+  options.settings.require_pie = value == "true";
+}
+
+void store_stall_timeout(Options& options, std::string_view value) {
+  const auto seconds = parse_number<double>(value);
+  if (!seconds || !(*seconds > 0 && *seconds <= kLongestTimeoutSeconds)) {
+    throw Failure(fmt::format("must be a number of seconds above 0 and up to {:.0f}, not '{}'",
+                              kLongestTimeoutSeconds, value));
+  }
+  options.settings.stall_timeout = std::chrono::duration<double>(*seconds);
+}
+
+void store_report(Options& options, std::string_view value) {
+  if (value.empty() || value.find('\0') != std::string_view::npos) {
+    throw Failure("must be the name of a file");
+  }
+  options.report = value;
+}
+
+}  // namespace
+
+std::span<const OptionRow> option_table() {
+  using enum OptionRow::Type;
+  static const auto kRows = std::to_array<OptionRow>({
+      {.name = "variants",
+       .short_name = "-N",
+       .type = Integer,
+       .placeholder = "COUNT",
+       .help = "How many variants to run, 1 to 8 (default: 2)",
+       .store = store_variants},
+      {.name = "layout",
+       .type = Text,
+       .placeholder = "LAYOUT",
+       .help = describe_choice("How address spaces differ", kLayoutNames),
+       .store = store_layout},
+      {.name = "ipmon",
+       .type = Text,
+       .placeholder = "LEVEL",
+       .help = describe_choice("Which calls may be checked in-process", kLevelNames),
+       .store = store_ipmon},
+      {.name = "policy",
+       .type = Text,
+       .placeholder = "POLICY",
+       .help = describe_choice("Which calls wait for every variant", kPolicyNames),
+       .store = store_policy},
+      {.name = "require-pie",
+       .type = Flag,
+       .help = "Refuse an executable that cannot be moved",
+       .store = store_require_pie},
+      {.name = "stall-timeout",
+       .type = Number,
+       .placeholder = "SECONDS",
+       .help = "End variants that keep the others waiting this long",
+       .store = store_stall_timeout},
+      {.name = "report",
+       .type = Text,
+       .placeholder = "FILE",
+       .help = "Write a JSON report on every way out",
+       .store = store_report},
+  });
+  return kRows;
+}
+
+bool is_planned_option(std::string_view name) {
+  static constexpr auto kPlanned = std::to_array<std::string_view>(
+      {"threads", "relax-temporal", "variant-exec", "variant-env", "shared-memory", "tolerate",
+       "daemon", "on-divergence", "checkpoint-at", "checkpoint-every", "inject-divergence", "log",
+       "break", "watch", "remote", "key-file"});
+  return std::find(kPlanned.begin(), kPlanned.end(), name) != kPlanned.end();
+}
+
+void apply_option(const OptionRow& row, std::string_view value, const std::string& origin,
+                  Options& options) {
+  try {
+    row.store(options, value);
+  } catch (const Failure& refusal) {
+    throw Failure(origin + ' ' + refusal.what());
+  }
+}
+
+}  // namespace mvee

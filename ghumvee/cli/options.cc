@@ -1,0 +1,135 @@
+#include "ghumvee/cli/options.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <span>
+#include <string_view>
+
+#include "ghumvee/base/error.h"
+#include "ghumvee/cli/config_file.h"
+#include "ghumvee/cli/option_table.h"
+
+namespace mvee {
+namespace {
+
+using Words = std::span<char* const>;
+
+constexpr const char* kUsage = "mvee [options] [--] program [arguments...]";
+
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+    return std::string("\nUsage: ") + kUsage + '\n';
+  }
+};
+
+std::string long_name(const OptionRow& row) { return std::string("--") + row.name; }
+
+// An option given twice takes its last value, so that an alias can be overridden.
+void declare_options(CLI::App& app) {
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.footer(
+      "The exit status is the program's, or 122 after a divergence or stall, 125 if mvee\n"
+      "fails, 126 if the program cannot be executed and 127 if it is not found.");
+  app.set_version_flag("--version", "mvee " MVEE_VERSION);
+  for (const OptionRow& row : option_table()) {
+    const std::string names =
+        (row.short_name ? row.short_name + std::string(",") : "") + long_name(row);
+    if (row.type == OptionRow::Type::Flag) {
+      app.add_flag(names, row.help)->take_last();
+    } else {
+      app.add_option(names)->description(row.help)->type_name(row.placeholder)->take_last();
+    }
+  }
+  app.add_option("-f,--config")
+      ->description("TOML with the long option names as keys; flags win")
+      ->type_name("FILE")
+      ->take_last();
+}
+
+// These words are kept for mvee's own commands, so that adding one changes no working script.
+void refuse_planned_command(const std::string& word) {
+  static constexpr auto kPlanned =
+      std::to_array<std::string_view>({"doctor", "inspect", "study", "node"});
+  if (std::find(kPlanned.begin(), kPlanned.end(), word) == kPlanned.end()) return;
+  throw Failure("the command '" + word +
+                "' is not implemented yet; to run a program of that name, use: mvee -- " + word);
+}
+
+// Removes mvee's own words from the front of `words`. CLI11 never sees the rest, since it gives a
+// meaning to words such as "++" and "[a,b]".
+std::vector<std::string> take_own_words(const CLI::App& app, Words& words) {
+  std::vector<std::string> own;
+  const auto take = [&words] {
+    std::string word = words.front();
+    words = words.subspan(1);
+    return word;
+  };
+  while (!words.empty() && words.front()[0] == '-' && words.front()[1] != '\0') {
+    const std::string word = take();
+    if (word == "--") break;
+    const bool is_long = word.starts_with("--");
+    const std::string name = word.substr(0, is_long ? word.find('=') : 2);
+    const CLI::Option* option = app.get_option_no_throw(name);
+    if (option == nullptr) {
+      if (is_planned_option(name.substr(2))) throw Failure(name + " is not implemented yet");
+      throw Failure("unknown option '" + word + "'; see mvee --help");
+    }
+    own.push_back(word);
+    if (option->get_items_expected_min() == 0) continue;
+    if (word == name && !words.empty()) {
+      own.push_back(take());
+    } else if (word == name || word == name + '=') {
+      throw Failure(name + " needs a value; see mvee --help");
+    }
+  }
+  return own;
+}
+
+// False if --help or --version was asked for, and has been printed.
+bool parse_own_words(CLI::App& app, std::vector<std::string> words) {
+  std::reverse(words.begin(), words.end());  // CLI11 takes them from the back
+  try {
+    app.parse(words);
+    return true;
+  } catch (const CLI::CallForHelp&) {
+    std::fputs(app.help().c_str(), stdout);
+  } catch (const CLI::CallForVersion& version) {
+    std::puts(version.what());
+  } catch (const CLI::ParseError& error) {
+    throw Failure(error.what() + std::string("; see mvee --help"));
+  }
+  check(std::fflush(stdout), "write to standard output");
+  return false;
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(int argc, char** argv) {
+  Words words = Words(argv, argc).subspan(std::min(argc, 1));
+  if (!words.empty()) refuse_planned_command(words.front());
+
+  CLI::App app("Runs a program as several variants, and stops it when they disagree.", "mvee");
+  declare_options(app);
+  if (!parse_own_words(app, take_own_words(app, words))) return std::nullopt;
+
+  Options options;
+  if (const auto& paths = app.get_option("--config")->results(); !paths.empty()) {
+    apply_config_file(paths.back(), options);
+  }
+  for (const OptionRow& row : option_table()) {
+    const std::string name = long_name(row);
+    for (const std::string& value : app.get_option(name)->results()) {
+      apply_option(row, value, name, options);
+    }
+  }
+  if (words.empty()) throw Failure(std::string("no program to run; usage: ") + kUsage);
+  options.command.assign(words.begin(), words.end());
+  return options;
+}
+
+}  // namespace mvee

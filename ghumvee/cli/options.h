@@ -1,0 +1,21 @@
+// The command line and the config file, turned into one value.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ghumvee/policy/settings.h"
+
+namespace mvee {
+
+struct Options {
+  Settings settings;
+  std::vector<std::string> command;  // never empty, and exactly as typed
+  std::optional<std::string> report;
+};
+
+// Returns nullopt after printing --help or --version. Throws Failure on bad usage.
+std::optional<Options> parse_options(int argc, char** argv);
+
+}  // namespace mvee

@@ -1,0 +1,316 @@
+// Options, the config file and the search for the program.
+#include <elf.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "ghumvee/base/error.h"
+#include "ghumvee/cli/options.h"
+#include "ghumvee/cli/program.h"
+#include "ghumvee/policy/names.h"
+
+namespace mvee {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+using Words = std::vector<std::string>;
+
+std::optional<Options> try_parse(Words words) {
+  words.insert(words.begin(), "mvee");
+  std::vector<char*> argv;
+  argv.reserve(words.size());
+  for (std::string& word : words) argv.push_back(word.data());
+  return parse_options(static_cast<int>(argv.size()), argv.data());
+}
+
+Options parse(const Words& words) { return try_parse(words).value(); }
+
+// "STATUS: MESSAGE" of the Failure that `action` throws.
+std::string failure_of(const auto& action) {
+  try {
+    action();
+  } catch (const Failure& failure) {
+    return std::to_string(failure.exit_status()) + ": " + failure.what();
+  }
+  return "no failure";
+}
+
+std::string usage_error(const Words& words) {
+  return failure_of([&] { parse(words); });
+}
+
+std::string lookup_error(const std::string& name) {
+  return failure_of([&] { find_program({name}); });
+}
+
+auto fails(int status, const std::string& cause) {
+  return AllOf(StartsWith(std::to_string(status) + ": "), HasSubstr(cause));
+}
+
+// Runs the test in a directory of its own, and restores PATH.
+class InScratch : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_NE(mkdtemp(directory_.data()), nullptr);
+    chmod(directory_.c_str(), 0755);
+    fs::current_path(directory_);
+  }
+  void TearDown() override {
+    setenv("PATH", path_.c_str(), 1);
+    fs::current_path(home_);
+    fs::remove_all(directory_);
+  }
+  static void write(const fs::path& name, const std::string& bytes, mode_t mode = 0755) {
+    fs::create_directories(fs::absolute(name).parent_path());
+    std::ofstream(name, std::ios::binary) << bytes;
+    chmod(name.c_str(), mode);
+  }
+
+ private:
+  std::string directory_ = fs::temp_directory_path() / "mvee-cli-XXXXXX";
+  fs::path home_ = fs::current_path();
+  std::string path_ = getenv("PATH");
+};
+
+TEST(CommandLine, HasTheDocumentedDefaults) {
+  const Options options = parse({"ls"});
+  EXPECT_EQ(options.settings.variants, 2U);
+  EXPECT_EQ(name(options.settings.layout), "mirrored");
+  EXPECT_EQ(name(options.settings.ipmon), "full");
+  EXPECT_EQ(name(options.settings.policy), "disclosure");
+  EXPECT_FALSE(options.settings.require_pie);
+  EXPECT_FALSE(options.settings.stall_timeout);
+  EXPECT_FALSE(options.report);
+}
+
+TEST(CommandLine, TakesValuesInEverySpelling) {
+  const Options options =
+      parse({"-N3", "--require-pie", "--stall-timeout=0.25", "--report", "[a,b]", "ls"});
+  EXPECT_EQ(options.settings.variants, 3U);
+  EXPECT_TRUE(options.settings.require_pie);
+  EXPECT_EQ(options.settings.stall_timeout, std::chrono::milliseconds(250));
+  EXPECT_EQ(options.report, "[a,b]");
+  EXPECT_EQ(parse({"-N", "1", "--variants", "8", "ls"}).settings.variants, 8U);
+}
+
+TEST(CommandLine, AcceptsEveryNamedChoice) {
+  for (const auto& [word, value] : kLayoutNames) {
+    EXPECT_EQ(parse({"--layout", std::string(word), "ls"}).settings.layout, value);
+  }
+  for (const auto& [word, value] : kLevelNames) {
+    EXPECT_EQ(parse({"--ipmon", std::string(word), "ls"}).settings.ipmon, value);
+  }
+  for (const auto& [word, value] : kPolicyNames) {
+    EXPECT_EQ(parse({"--policy", std::string(word), "ls"}).settings.policy, value);
+  }
+}
+
+TEST(CommandLine, LeavesTheProgramsWordsAlone) {
+  const Words command = {"echo", "-N", "5", "", "--", "++", "[a,b]", "'a b'", "--help", "\xff"};
+  for (Words words : {Words{}, Words{"--"}, Words{"-N", "2"}, Words{"--require-pie"}}) {
+    words.insert(words.end(), command.begin(), command.end());
+    const Options options = parse(words);
+    EXPECT_EQ(options.command, command);
+    EXPECT_EQ(options.settings.variants, 2U);
+  }
+  EXPECT_EQ(parse({"--", "--help"}).command, Words{"--help"});
+  EXPECT_EQ(parse({"--", "node"}).command, Words{"node"});
+}
+
+TEST(CommandLine, NamesTheCauseOfBadUsage) {
+  const std::vector<std::pair<Words, std::string>> cases = {
+      {{}, "no program"},
+      {{"-N", "2", "--"}, "no program"},
+      {{"--frobnicate", "ls"}, "unknown option '--frobnicate'"},
+      {{"-x", "ls"}, "unknown option '-x'"},
+      {{"-N"}, "-N needs a value"},
+      {{"--report=", "ls"}, "--report needs a value"},
+      {{"--report", "", "ls"}, "--report must be the name of a file"},
+      {{"-N", "0", "ls"}, "from 1 to 8, not '0'"},
+      {{"-N", "9", "ls"}, "from 1 to 8, not '9'"},
+      {{"-N", "-1", "ls"}, "from 1 to 8, not '-1'"},
+      {{"-N", "2x", "ls"}, "from 1 to 8, not '2x'"},
+      {{"-N", "ls"}, "from 1 to 8, not 'ls'"},
+      {{"--layout", "odd", "ls"}, "--layout must be mirrored, code or identical, not 'odd'"},
+      {{"--ipmon", "never", "ls"}, "base or off, not 'never'"},
+      {{"--require-pie=maybe", "ls"}, "true or false"},
+      {{"--stall-timeout", "0", "ls"}, "above 0"},
+      {{"--stall-timeout", "nan", "ls"}, "above 0"},
+      {{"--stall-timeout", "inf", "ls"}, "above 0"},
+      {{"--stall-timeout", "5s", "ls"}, "not '5s'"},
+      {{"--layout", "scattered", "ls"}, "'scattered' is not implemented yet"},
+      {{"--remote=host:1", "ls"}, "--remote is not implemented yet"},
+      {{"study", "suite.toml"}, "'study' is not implemented yet"},
+  };
+  for (const auto& [words, cause] : cases) EXPECT_THAT(usage_error(words), fails(125, cause));
+}
+
+TEST(CommandLine, PrintsHelpAndVersion) {
+  testing::internal::CaptureStdout();
+  EXPECT_FALSE(try_parse({"--version"}));
+  EXPECT_FALSE(try_parse({"--help"}));
+  EXPECT_THAT(testing::internal::GetCapturedStdout(),
+              AllOf(StartsWith("mvee 0."), HasSubstr("[--] program"), HasSubstr("--stall-timeout"),
+                    Not(HasSubstr("--remote")), Not(HasSubstr("scattered"))));
+}
+
+using ConfigFile = InScratch;
+
+TEST_F(ConfigFile, SetsEveryOption) {
+  write("c.toml",
+        "variants = 3\nlayout = 'code'\nipmon = 'off'\npolicy = 'execution'\n"
+        "require-pie = true\nstall-timeout = 1.5\nreport = 'r.json'\n");
+  const Options options = parse({"-f", "c.toml", "ls"});
+  EXPECT_EQ(options.settings.variants, 3U);
+  EXPECT_EQ(options.settings.layout, loader::Layout::Code);
+  EXPECT_EQ(options.settings.ipmon, syscalls::Level::Off);
+  EXPECT_EQ(options.settings.policy, replication::Policy::Execution);
+  EXPECT_TRUE(options.settings.require_pie);
+  EXPECT_EQ(options.settings.stall_timeout, std::chrono::milliseconds(1500));
+  EXPECT_EQ(options.report, "r.json");
+}
+
+TEST_F(ConfigFile, LosesToFlagsOnEitherSide) {
+  write("c.toml", "variants = 3\nrequire-pie = true\nstall-timeout = 2\n");
+  const Options options = parse({"-N", "2", "--config", "c.toml", "--require-pie=false", "ls"});
+  EXPECT_EQ(options.settings.variants, 2U);
+  EXPECT_FALSE(options.settings.require_pie);
+  EXPECT_EQ(options.settings.stall_timeout, std::chrono::seconds(2));
+}
+
+TEST_F(ConfigFile, MayBeSavedOnWindows) {
+  write("c.toml", "\xef\xbb\xbf# three\r\nvariants = 3\r\n");
+  EXPECT_EQ(parse({"-f", "c.toml", "ls"}).settings.variants, 3U);
+}
+
+TEST_F(ConfigFile, NamesTheLineOfAMistake) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"require_pie = true", "unknown key 'require_pie'"},
+      {"[mvee]", "unknown key 'mvee'"},
+      {"remote = 'host:1'", "remote is not implemented yet"},
+      {"variants = '3'", "variants must be a whole number"},
+      {"variants = 2.5", "variants must be a whole number"},
+      {"variants = 9", "variants must be a whole number from 1 to 8"},
+      {"ipmon = false", "ipmon must be a string"},
+      {"require-pie = 1", "require-pie must be true or false"},
+      {"stall-timeout = '5s'", "stall-timeout must be a number"},
+      {"layout = code", "not valid TOML"},
+  };
+  for (const auto& [line, cause] : cases) {
+    write("c.toml", "# first line\n" + line + "\n");
+    EXPECT_THAT(usage_error({"-f", "c.toml", "ls"}), fails(125, "c.toml:2: " + cause));
+  }
+}
+
+TEST_F(ConfigFile, SaysWhyItCannotBeRead) {
+  EXPECT_THAT(usage_error({"-f", "none.toml", "ls"}), fails(125, "none.toml: No such file"));
+  EXPECT_THAT(usage_error({"-f", ".", "ls"}), fails(125, "Is a directory"));
+  EXPECT_THAT(usage_error({"-f", "/dev/zero", "ls"}), fails(125, "over 1 MiB"));
+}
+
+using Lookup = InScratch;
+
+std::string real_binary() {
+  std::ostringstream bytes;
+  bytes << std::ifstream("/bin/true", std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+std::string patched_binary(size_t offset, const std::string& bytes) {
+  return real_binary().replace(offset, bytes.size(), bytes);
+}
+
+TEST_F(Lookup, PassesOverEntriesThatExecvpPassesOver) {
+  write("file", "");
+  write("directory/tool/x", "");
+  write("plain/tool", real_binary(), 0644);
+  write("orphan/tool", "#!/no/such/interpreter\n");
+  write("good/tool", real_binary());
+  write("later/tool", real_binary());
+  setenv("PATH", "none:file:directory:plain:orphan:good:later", 1);
+  const Command command = find_program({"tool", "a b", ""});
+  EXPECT_EQ(command.path, "good/tool");
+  EXPECT_EQ(command.arguments, (Words{"tool", "a b", ""}));
+
+  setenv("PATH", "none:plain", 1);
+  EXPECT_THAT(lookup_error("tool"), fails(126, "plain/tool: Permission denied"));
+}
+
+TEST_F(Lookup, SearchesTheCurrentDirectoryOnlyForAnEmptyEntry) {
+  write("tool", real_binary());
+  setenv("PATH", "/none:", 1);
+  EXPECT_EQ(find_program({"tool"}).path, "tool");
+  unsetenv("PATH");
+  EXPECT_EQ(find_program({"sh"}).path, "/bin/sh");
+  EXPECT_THAT(lookup_error("tool"), fails(127, "tool: not found in PATH"));
+}
+
+TEST_F(Lookup, LeavesScriptsToTheKernelAndOtherTextToTheShell) {
+  write("script", "#! /bin/sh -e\n");
+  write("nested", "#!./script");
+  EXPECT_EQ(find_program({"./script"}).path, "./script");
+  EXPECT_EQ(find_program({"./nested"}).path, "./nested");
+  for (const std::string& text : Words{"echo hello\n", "", "#!\n", std::string("exit\n\0", 6)}) {
+    write("text", text);
+    const Command command = find_program({"./text", "x"});
+    EXPECT_EQ(command.path, "/bin/sh");
+    EXPECT_EQ(command.arguments, (Words{"/bin/sh", "./text", "x"}));
+  }
+}
+
+TEST_F(Lookup, NamesWhatIsNoProgram) {
+  ASSERT_EQ(mkfifo("fifo", 0755), 0);
+  EXPECT_THAT(lookup_error(""), fails(127, "name is empty"));
+  EXPECT_THAT(lookup_error("./none"), fails(127, "./none: No such file"));
+  EXPECT_THAT(lookup_error("/"), fails(126, "directory"));
+  EXPECT_THAT(lookup_error("./fifo"), fails(126, "not a regular file"));
+}
+
+TEST_F(Lookup, NamesWhatIsWrongWithTheContents) {
+  struct Case {
+    std::string bytes;
+    int status;
+    std::string cause;
+  };
+  const std::vector<Case> cases = {
+      {real_binary().substr(0, 3), 126, "truncated"},
+      {real_binary().substr(0, 40), 126, "truncated"},
+      {real_binary().substr(0, 100), 126, "truncated"},
+      {real_binary().substr(0, 9000), 126, "truncated"},
+      {patched_binary(EI_CLASS, {ELFCLASS32}), 126, "32-bit"},
+      {patched_binary(offsetof(Elf64_Ehdr, e_machine), {char(EM_AARCH64)}), 126, "(arm64)"},
+      {patched_binary(offsetof(Elf64_Ehdr, e_type), {ET_REL}), 126, "object file"},
+      {patched_binary(offsetof(Elf64_Ehdr, e_phentsize), {1}), 126, "damaged"},
+      {patched_binary(0, "MZ"), 126, "not a valid ELF"},
+      {patched_binary(real_binary().find("/ld-linux"), "/no"), 127, "bad interpreter /lib64/no-"},
+      {"#!/no/such\x1b\n", 127, "bad interpreter /no/such\\x1b: No such file"},
+      {"#!/bin/sh\r\necho\r\n", 127, "CRLF"},
+      {"#!/etc/passwd\n", 126, "bad interpreter /etc/passwd: Permission denied"},
+      {"#!./bad\n", 126, "too many levels"},
+  };
+  for (const auto& [bytes, status, cause] : cases) {
+    write("bad", bytes);
+    EXPECT_THAT(lookup_error("./bad"), fails(status, cause));
+  }
+}
+
+TEST_F(Lookup, RefusesAProgramThatItCannotRead) {
+  write("hidden", real_binary(), 0111);
+  const uid_t self = geteuid();
+  ASSERT_EQ(seteuid(self == 0 ? 65534 : self), 0);  // root can read anything
+  const std::string error = lookup_error("./hidden");
+  ASSERT_EQ(seteuid(self), 0);
+  EXPECT_THAT(error, fails(126, "not readable"));
+}
+
+}  // namespace
+}  // namespace mvee
