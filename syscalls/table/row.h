@@ -24,7 +24,7 @@ enum class Runs : uint8_t {
 
 enum class Kind : uint8_t {
   Unused,
-  Int,               // only the low 32 bits count
+  Int,  // only the low 32 bits count
   Long,
   Descriptor,        // an Int that the call reads, writes or controls
   Directory,         // an Int that only anchors a path
@@ -32,33 +32,47 @@ enum class Kind : uint8_t {
   Address,           // a place in the caller's address space, compared relative to its slice
   Pointer,           // not followed; only whether it is null is compared
   String,
-  Strings,           // a null-terminated array of strings
-  Buffer,            // elements of `element`, described by flow, count, fill and when
-  SocketAddress,     // an input; its length is in `count_argument`
+  Strings,        // a null-terminated array of strings
+  Buffer,         // elements of `element`, described by flow, count, fill and when
+  SocketAddress,  // an input; its length is in `count_argument`
   IoVector,
   Message,
   Messages,
-  SignalMask,        // a mask that holds while the call blocks; may be null
-  SignalMaskPair,    // pselect6's pointer to {mask, size}; either pointer may be null
-  EpollEvent,        // an input; its data is each variant's own and is kept in the epoll table
-  EpollEvents,       // an output of `result` events, whose data the monitors then restore
+  SignalMask,      // a mask that holds while the call blocks; may be null
+  SignalMaskPair,  // pselect6's pointer to {mask, size}; either pointer may be null
+  EpollEvent,      // an input; its data is each variant's own and is kept in the epoll table
+  EpollEvents,     // an output of `result` events, whose data the monitors then restore
+  Nested,  // a structure with pointers that the kernel follows; its `element.shape` says which
 };
+
+// Whether the argument points to memory that the codec reads or replicates.
+constexpr bool is_followed(Kind kind) { return kind >= Kind::String; }
 
 enum class Flow : uint8_t { In, Out, InOut };
 
 // How many elements a buffer has room for.
 enum class Count : uint8_t {
   One,
-  Argument,  // the value of `count_argument`
-  Pointee,   // the 32-bit value that `count_argument` points to
-  Bits,      // `count_argument` bits, in whole 64-bit words
+  Argument,      // the value of `count_argument`
+  Pointee,       // the 32-bit value that `count_argument` points to
+  Bits,          // `count_argument` bits, in whole 64-bit words
+  NodeBits,      // as Bits, but one bit fewer: the NUMA calls' `maxnode`
+  Pages,         // one for each page of `count_argument` bytes
+  Capabilities,  // one or two, by the version in the header that `count_argument` points to
 };
 
 // How many elements the kernel fills.
 enum class Fill : uint8_t { Whole, Result, Pointee };
 
 // After which results the kernel has filled an output.
-enum class When : uint8_t { Success, Positive, Interrupted, Always };
+enum class When : uint8_t {
+  Success,
+  Positive,
+  Interrupted,
+  Always,
+  SuccessOrInterrupted,
+  SuccessOrTooSmall,  // a length word that also tells a caller with too little room what it needs
+};
 
 // A part of a structure that the kernel reads. Padding and output-only members have none.
 struct Field {
@@ -75,10 +89,34 @@ struct Field {
   uint16_t offset = 0;
 };
 
+// Structures that a list of fields cannot describe, because what the kernel reads depends on what
+// they hold. codec/shapes.h has the code for each.
+enum class Shape : uint8_t {
+  Plain,
+  PollEntry,
+  FileTimes,
+  AddressLength,  // counts only if the pointer in `count_argument` is not null
+  SignalStack,
+  SignalEvent,
+  ClockTuning,
+  CapabilityHeader,
+  SelfSized,  // begins with its own size in 32 bits
+  FileHandle,
+  InterfaceAddress,
+  GroupRequest,
+  // For Kind::Nested.
+  FilterProgram,
+  InterfaceList,
+  AttributeValue,
+  QueueNotification,
+  Route,
+};
+
 // One element of a buffer. Without fields, all of its bytes count.
 struct Element {
   uint16_t size = 1;
   std::array<Field, 6> fields{};
+  Shape shape = Shape::Plain;
 };
 
 struct Argument {
@@ -90,6 +128,9 @@ struct Argument {
   Fill fill = Fill::Whole;
   When when = When::Success;
   Element element{};
+  uint8_t prefix = 0;          // bytes before the first element, such as a SysV message's type
+  bool clamped = false;        // the kernel cuts a larger count down to `limit`, instead of failing
+  uint64_t limit = INT64_MAX;  // the largest count, or longest string, that the kernel reads
 };
 
 // Chooses between the rows of one number. The first row that matches is used.
@@ -111,6 +152,7 @@ struct Call {
   uint16_t number = 0;
   const char* command = nullptr;  // what `when` selects, such as "TCGETS"
   Selector when{};
+  Selector also{};  // a second condition, such as a socket option's level
   std::array<Argument, kMaxArguments> args{};
   Runs runs_in = Runs::Nowhere;
   bool may_block = false;  // may wait for another task, so the run token is released meanwhile
@@ -121,7 +163,8 @@ struct Call {
   const char* caveat = nullptr;
 
   [[nodiscard]] constexpr bool matches(const Arguments& values) const {
-    return (values[when.argument] & when.mask) == when.value;
+    return (values[when.argument] & when.mask) == when.value &&
+           (values[also.argument] & also.mask) == also.value;
   }
 };
 
