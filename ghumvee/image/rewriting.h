@@ -39,4 +39,8 @@ struct Rewrite {
 std::optional<Rewrite> build_rewrite(const Detour& detour, uint64_t site, uint64_t trampoline,
                                      uint64_t entry);
 
+// The address in the original code at which a task that stands `offset` bytes into the trampoline
+// would do the same. That is the site itself once the repeated instructions are done.
+uint64_t original_address(const Detour& detour, uint64_t site, size_t offset);
+
 }  // namespace mvee::image
