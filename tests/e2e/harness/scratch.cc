@@ -59,7 +59,7 @@ void Scratch::clear() const {
 
 std::map<std::string, std::string> Scratch::snapshot() const {
   std::map<std::string, std::string> files;
-  for (const fs::path entry : fs::recursive_directory_iterator(path())) {
+  for (const fs::path& entry : fs::recursive_directory_iterator(path())) {
     files[entry.lexically_relative(path())] = describe(entry);
   }
   return files;
