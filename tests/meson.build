@@ -3,7 +3,9 @@ gtest_dep = [dependency('gtest', main: true), dependency('gmock')]
 # GoogleTest's headers dominate both compiling and linting, so a target pays for them only once.
 one_quick_unit = ['optimization=0', 'unity=on', 'unity_size=100']
 
+subdir('programs')
 subdir('e2e/harness')
+subdir('e2e')
 
 subdir('unit/syscalls')
 subdir('unit/image')

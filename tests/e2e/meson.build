@@ -1,0 +1,25 @@
+e2e_test = executable(
+  'e2e_test',
+  'detection_test.cc', 'failures_test.cc', 'install_test.cc', 'layouts_test.cc', 'levels_test.cc',
+  'outside_signals_test.cc', 'real_programs_test.cc', 'scenarios_test.cc', 'variants.cc',
+  'wrapper_test.cc',
+  cpp_args: [
+    '-DMVEE_BUILD_DIRECTORY="@0@"'.format(meson.project_build_root()),
+    '-DMVEE_SOURCE_DIRECTORY="@0@"'.format(meson.project_source_root()),
+    '-DMVEE_INSTALLED_PATH="@0@"'.format(get_option('prefix') / get_option('bindir') / 'mvee'),
+  ],
+  dependencies: harness_dep,
+  override_options: one_quick_unit,
+)
+
+# Shards keep all cores at work. The harness gives each command its own deadline.
+shards = 4
+foreach shard : range(shards)
+  test(
+    'e2e-@0@'.format(shard), e2e_test,
+    env: {'GTEST_TOTAL_SHARDS': shards.to_string(), 'GTEST_SHARD_INDEX': shard.to_string()},
+    depends: test_programs,
+    suite: 'e2e',
+    timeout: 2400,
+  )
+endforeach

@@ -1,0 +1,23 @@
+# Small programs for the end-to-end tests. Each entry is a source and how it is linked.
+programs = {
+  'hold_static': ['hold', ['-static', '-no-pie']],
+  'hold_static_pie': ['hold', ['-static-pie']],
+  'hold_not_pie': ['hold', ['-no-pie']],
+  'inputs_static': ['inputs', ['-static-pie']],
+}
+foreach name : [
+  'awkward', 'hold', 'inherited', 'inputs', 'leaks', 'loops', 'processes', 'signals', 'trusting',
+]
+  programs += {name: [name, ['-pie']]}
+endforeach
+
+test_programs = []
+foreach name, recipe : programs
+  test_programs += executable(
+    name, recipe[0] + '.c',
+    c_args: ['-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-fPIE', '-g', '-Wno-unused-parameter'],
+    link_args: recipe[1],
+    include_directories: root_include,
+    override_options: ['optimization=1'],
+  )
+endforeach
