@@ -19,4 +19,5 @@ subdir('syscalls')
 subdir('ghumvee')
 if get_option('tests')
   subdir('tests')
+  subdir('bench')
 endif

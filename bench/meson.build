@@ -1,0 +1,9 @@
+executable('call_loop', 'call_loop.c')
+executable('bare_tracer', 'bare_tracer.c', c_args: '-D_GNU_SOURCE')
+executable(
+  'bench',
+  'calls.cc', 'compute.cc', 'main.cc', 'memory.cc', 'timing.cc',
+  cpp_args: '-DMVEE_BUILD_DIRECTORY="@0@"'.format(meson.project_build_root()),
+  include_directories: root_include,
+  override_options: one_quick_unit,
+)
