@@ -20,4 +20,18 @@ image_lib = static_library(
   'symbol_table.cc',
   dependencies: [base_dep, image_libraries],
 )
-image_dep = declare_dependency(link_with: image_lib, dependencies: [base_dep, image_libraries])
+
+# Capstone's archive drags in every architecture. Their tables hold 75,000 pointers, which a
+# position-independent mvee would spend 2 ms relocating at each start.
+image_link_args = []
+foreach unused : [
+  'AArch64', 'ARM', 'EVM', 'M680X', 'M68K', 'Mips', 'PPC', 'Sparc', 'SystemZ', 'TMS320C64x', 'XCore',
+]
+  image_link_args += '-Wl,--defsym=@0@_global_init=0,--defsym=@0@_option=0'.format(unused)
+endforeach
+
+image_dep = declare_dependency(
+  link_with: image_lib,
+  link_args: image_link_args,
+  dependencies: [base_dep, image_libraries],
+)
