@@ -115,18 +115,15 @@ struct AttributeValue {
   uint32_t flags;
 };
 
-struct Route {
-  uint64_t unused1;
-  uint64_t destination[2];
-  uint64_t gateway[2];
-  uint64_t mask[2];
-  uint16_t flags;
-  uint64_t unused2[2];
-  uint16_t metric;
-  uint64_t device;
-  uint64_t mtu;
-  uint64_t window;
-  uint16_t round_trip_time;
+// The header of FS_IOC_FIEMAP, which its extents follow.
+struct ExtentMap {
+  uint64_t start;
+  uint64_t length;
+  uint32_t flags;
+  uint32_t mapped;
+  uint32_t capacity;
+  uint32_t reserved;
 };
+inline constexpr uint64_t kExtentSize = 56;
 
 }  // namespace mvee::syscalls::abi

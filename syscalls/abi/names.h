@@ -400,6 +400,7 @@ inline constexpr NamedNumber kCallNames[] = {
     {nr::file_setattr, "file_setattr"},
     {nr::listns, "listns"},
     {nr::rseq_slice_yield, "rseq_slice_yield"},
+    {nr::fchroot, "fchroot"},
 };
 
 inline constexpr unsigned kNumberLimit = kCallNames[std::size(kCallNames) - 1].number + 1;

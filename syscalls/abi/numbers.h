@@ -392,6 +392,7 @@ inline constexpr uint16_t file_getattr = 468;
 inline constexpr uint16_t file_setattr = 469;
 inline constexpr uint16_t listns = 470;
 inline constexpr uint16_t rseq_slice_yield = 471;
+inline constexpr uint16_t fchroot = 472;
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace mvee::syscalls::nr

@@ -55,10 +55,7 @@ void record_elements(const Recorder& out, const Call& call, const Arguments& val
     const unsigned char* copy = elements.at(i);
     if (copy == nullptr) return out.value(kFaultMarker);
     const uint64_t start = values[out.argument] + i * element.size;
-    if (element.shape != Shape::Plain) {
-      record_shape(out, call, values, start, copy);
-      continue;
-    }
+    record_shape(out, call, values, start, copy);
     for (const Field& field : element.fields) {
       record_field(out, field, start + field.offset, copy + field.offset);
     }

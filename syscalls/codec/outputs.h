@@ -60,6 +60,7 @@ class SpanFinder {
     switch (argument.kind) {
       case Kind::Buffer:
         if (argument.element.shape == Shape::FileHandle) return file_handle(start, result);
+        if (argument.element.shape == Shape::ExtentMap) return extent_map(start, result);
         if (argument.element.shape == Shape::SelfSized && argument.flow == Flow::Out) {
           return self_sized(start, count);
         }
@@ -134,6 +135,16 @@ class SpanFinder {
     if (!fetch(memory_, start, header)) return;
     if (result >= 0) whole(start + sizeof(header), header.length);
     whole(start, sizeof(header));
+  }
+
+  // The header also comes back with EBADR, to say which flags are unknown.
+  void extent_map(uint64_t start, int64_t result) {
+    abi::ExtentMap map;
+    if (!fetch(memory_, start, map)) return;
+    if (result >= 0) {
+      span(start + sizeof(map), map.mapped * abi::kExtentSize, map.capacity * abi::kExtentSize);
+    }
+    whole(start, sizeof(map));
   }
 
   void self_sized(uint64_t start, uint64_t capacity) {

@@ -104,6 +104,23 @@ void record_group_request(const Recorder& out, uint64_t start, uint64_t size) {
   }
 }
 
+// A group_filter: a group_req, a mode, and a counted list of sources within `size` bytes.
+template <class Recorder>
+void record_group_filter(const Recorder& out, uint64_t start, uint64_t size,
+                         const unsigned char* copy) {
+  constexpr uint64_t kRequestSize = 136;
+  constexpr uint64_t kHeaderSize = kRequestSize + 8;
+  record_group_request(out, start, kRequestSize);
+  out.value(load<uint64_t>(copy + kRequestSize));
+  const uint64_t end =
+      kHeaderSize + load<uint32_t>(copy + kRequestSize + 4) * abi::kSocketAddressMax;
+  if (end > size || size > INT32_MAX) return;
+  for (uint64_t offset = kHeaderSize; offset < end && !out.done();
+       offset += abi::kSocketAddressMax) {
+    record_socket_address(out, nr::connect, start + offset, abi::kSocketAddressMax);
+  }
+}
+
 template <class Recorder>
 void record_filter_program(const Recorder& out, const abi::FilterProgram& program) {
   out.value(program.length);
@@ -131,26 +148,6 @@ void record_attribute_value(const Recorder& out, Flow flow, uint64_t start, uint
   }
 }
 
-template <class Recorder>
-void record_route(const Recorder& out, const abi::Route& route) {
-  constexpr uint16_t kHost = 0x4;
-  constexpr uint16_t kMtu = 0x40;
-  constexpr uint16_t kWindow = 0x80;
-  constexpr uint16_t kRoundTripTime = 0x100;
-  constexpr uint64_t kWithoutPort = 0xffff'ffff'0000'ffff;
-  constexpr uint64_t kNameLength = 15;
-  out.value(route.flags);
-  out.value(route.metric);
-  out.value(route.destination[0] & kWithoutPort);
-  out.value(route.gateway[0] & kWithoutPort);
-  if ((route.flags & kHost) == 0) out.value(route.mask[0] & kWithoutPort);
-  if ((route.flags & kMtu) != 0) out.value(route.mtu);
-  if ((route.flags & kWindow) != 0) out.value(route.window);
-  if ((route.flags & kRoundTripTime) != 0) out.value(route.round_trip_time);
-  out.presence(route.device);
-  if (route.device != 0) out.string(route.device, kNameLength);
-}
-
 // Records the element at `start`, of which `copy` is a copy.
 template <class Recorder>
 void record_shape(const Recorder& out, const Call& call, const Arguments& values, uint64_t start,
@@ -158,6 +155,7 @@ void record_shape(const Recorder& out, const Call& call, const Arguments& values
   const Argument& argument = call.args[out.argument];
   switch (argument.element.shape) {
     case Shape::Plain:
+    case Shape::ExtentMap:
       return;
     case Shape::PollEntry:
       return record_poll_entry(out, load<abi::PollEntry>(copy));
@@ -198,8 +196,8 @@ void record_shape(const Recorder& out, const Call& call, const Arguments& values
                                     load<abi::AttributeValue>(copy));
     case Shape::QueueNotification:
       return record_queue_notification(out, load<abi::SignalEvent>(copy));
-    case Shape::Route:
-      return record_route(out, load<abi::Route>(copy));
+    case Shape::GroupFilter:
+      return record_group_filter(out, start, static_cast<uint32_t>(values[4]), copy);
   }
 }
 

@@ -13,12 +13,15 @@
 #include "syscalls/table/fcntl.h"
 #include "syscalls/table/files.h"
 #include "syscalls/table/ioctl.h"
+#include "syscalls/table/ioctl_sockets.h"
 #include "syscalls/table/ipc.h"
 #include "syscalls/table/memory.h"
+#include "syscalls/table/mounts.h"
 #include "syscalls/table/prctl.h"
 #include "syscalls/table/processes.h"
 #include "syscalls/table/refusals.h"
 #include "syscalls/table/row.h"
+#include "syscalls/table/security.h"
 #include "syscalls/table/signals.h"
 #include "syscalls/table/sockets.h"
 #include "syscalls/table/system.h"
@@ -50,7 +53,9 @@ inline constexpr std::array kCalls = table::sorted_by_number(
     table::kSocketCalls, table::kSocketOptionCalls, table::kMemoryCalls, table::kProcessCalls,
     table::kCredentialCalls, table::kSchedulingCalls, table::kSignalCalls, table::kClockCalls,
     table::kIpcCalls, table::kFcntlCalls, table::kPrctlCalls, table::kTerminalRequests,
-    table::kFileRequests, table::kUnknownRequest, table::kSystemCalls, table::kRefusedCalls);
+    table::kFileRequests, table::kSocketRequests, table::kUnknownRequest, table::kMountCalls,
+    table::kQuotaCalls<nr::quotactl>, table::kQuotaCalls<nr::quotactl_fd>, table::kSecurityCalls,
+    table::kSystemCalls, table::kRefusedCalls);
 
 static_assert(table::first_to_break(kCalls, table::lengths_refer_to_sizes) == -1);
 static_assert(table::first_to_break(kCalls, table::fields_fit) == -1);

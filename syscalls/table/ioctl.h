@@ -1,4 +1,4 @@
-// The requests of ioctl for terminals, files and sockets.
+// The requests of ioctl for terminals and files.
 #pragma once
 
 #include "syscalls/table/builder.h"
@@ -78,6 +78,9 @@ inline constexpr Call kTerminalRequests[] = {
     refused_ioctl("TIOCSSERIAL", 0x541f, ENOTTY, "It configures hardware by address."),
 };
 
+inline constexpr Element kExtentMap{
+    sizeof(abi::ExtentMap), {data_at(0, 20), data_at(24, 4)}, Shape::ExtentMap};
+
 inline constexpr Call kFileRequests[] = {
     ioctl("FIONREAD", 0x541b, out("count", kInt)).input(kReads),
     ioctl("FIONBIO", 0x5421, in("enable", kInt)).relaxed(kWrites),
@@ -96,6 +99,7 @@ inline constexpr Call kFileRequests[] = {
     ioctl("FS_IOC_SETVERSION", 0x40087602, in("generation", kInt)),
     ioctl("FS_IOC_FSGETXATTR", 0x801c581f, out("attr", {28})).input(),
     ioctl("FS_IOC_FSSETXATTR", 0x401c5820, in("attr", {28, {data_at(0, 8), data_at(12, 8)}})),
+    ioctl("FS_IOC_FIEMAP", 0xc020660b, in_out("map", kExtentMap, When::Always)).input(),
     ioctl("BLKROGET", 0x125e, out("read_only", kInt)).input(),
     ioctl("BLKGETSIZE", 0x1260, out("sectors", kLong)).input(),
     ioctl("BLKFLSBUF", 0x1261),

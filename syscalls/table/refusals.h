@@ -49,6 +49,8 @@ inline constexpr Call kRefusedCalls[] = {
             "It rearranges a shared mapping behind the monitor's back."),
     refused(nr::map_shadow_stack, ENOSYS,
             "The monitor redirects control flow, which a shadow stack forbids."),
+    refused(nr::fchroot, ENOSYS,
+            "Followers need the same root to exec, and have no descriptor for it."),
     refused(nr::uselib, ENOSYS, "It maps code outside the variant's slice."),
     refused(nr::modify_ldt, ENOSYS, kSegments),
     refused(nr::set_thread_area, ENOSYS, kSegments),

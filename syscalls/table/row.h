@@ -102,14 +102,16 @@ enum class Shape : uint8_t {
   CapabilityHeader,
   SelfSized,  // begins with its own size in 32 bits
   FileHandle,
+  ExtentMap,  // only its output is irregular
   InterfaceAddress,
   GroupRequest,
+  GroupFilter,
   // For Kind::Nested.
   FilterProgram,
   InterfaceList,
   AttributeValue,
   QueueNotification,
-  Route,
+
 };
 
 // One element of a buffer. Without fields, all of its bytes count.

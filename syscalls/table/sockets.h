@@ -75,6 +75,8 @@ inline constexpr Argument kFilterProgram =
 inline constexpr Argument kGroupRequest = in("optval", shaped(Shape::GroupRequest, 136));
 inline constexpr Argument kGroupSourceRequest = in("optval", shaped(Shape::GroupRequest, 264));
 
+inline constexpr Argument kGroupFilter = in("optval", shaped(Shape::GroupFilter, 144));
+
 constexpr Row set_option(const Argument& value) {
   return leader(nr::setsockopt,
                 {descriptor(), int32("level"), int32("optname"), value, int32("optlen")});
@@ -115,6 +117,8 @@ inline constexpr Call kSocketOptionCalls[] = {
     multicast("MCAST_LEAVE_GROUP (IPv6)", kLevelIpv6, 45),
     multicast("MCAST_JOIN_SOURCE_GROUP (IPv6)", kLevelIpv6, 46),
     multicast("MCAST_LEAVE_SOURCE_GROUP (IPv6)", kLevelIpv6, 47),
+    set_option("MCAST_MSFILTER", kLevelIp, 48, kGroupFilter),
+    set_option("MCAST_MSFILTER (IPv6)", kLevelIpv6, 48, kGroupFilter),
     refused_options(nr::setsockopt, "The kernel would read the data after it has been compared.")
         .when("SO_ZEROCOPY", 2, 60)
         .also(1, kLevelSocket),
@@ -144,6 +148,23 @@ inline constexpr Call kSocketOptionCalls[] = {
     refused_options(nr::getsockopt, "It maps received pages into the leader alone.")
         .when("TCP_ZEROCOPY_RECEIVE", 2, 35)
         .also(1, kLevelTcp),
+    refused_options(nr::getsockopt, kQueryInOutput).when("IP_MSFILTER", 2, 41).also(1, kLevelIp),
+    refused_options(nr::getsockopt, kQueryInOutput).when("MCAST_MSFILTER", 2, 48).also(1, kLevelIp),
+    refused_options(nr::getsockopt, kQueryInOutput)
+        .when("MCAST_MSFILTER (IPv6)", 2, 48)
+        .also(1, kLevelIpv6),
+    refused_options(nr::getsockopt, kQueryInOutput)
+        .when("IPV6_FLOWLABEL_MGR", 2, 32)
+        .also(1, kLevelIpv6),
+    refused_options(nr::getsockopt, kQueryInOutput)
+        .when("PACKET_HDRLEN", 2, 11)
+        .also(1, kLevelPacket),
+    refused_options(nr::getsockopt, kQueryInOutput)
+        .when("IPT_SO_GET_*", 2, 64, ~3U)
+        .also(1, kLevelIp),
+    refused_options(nr::getsockopt, kQueryInOutput)
+        .when("IP6T_SO_GET_*", 2, 64, ~1U)
+        .also(1, kLevelIpv6),
     refused_options(nr::getsockopt, kQueryInOutput).when("SOL_SCTP", 1, kLevelSctp),
     get_option(out_bytes("optval", capacity_behind(4))).input(kSocketReads),
 };
