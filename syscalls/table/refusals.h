@@ -51,6 +51,8 @@ inline constexpr Call kRefusedCalls[] = {
             "The monitor redirects control flow, which a shadow stack forbids."),
     refused(nr::fchroot, ENOSYS,
             "Followers need the same root to exec, and have no descriptor for it."),
+    refused(nr::sysfs, ENOSYS,
+            "It fills a buffer whose size nobody states. /proc/filesystems replaces it."),
     refused(nr::uselib, ENOSYS, "It maps code outside the variant's slice."),
     refused(nr::modify_ldt, ENOSYS, kSegments),
     refused(nr::set_thread_area, ENOSYS, kSegments),
