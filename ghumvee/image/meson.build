@@ -2,22 +2,37 @@ image_compiler = meson.get_compiler('cpp')
 image_libraries = [
   dependency('threads'),
   image_compiler.find_library('capstone', static: true),
+  image_compiler.find_library('dwarf', static: true),
   image_compiler.find_library('elf', static: true),
+  image_compiler.find_library('iberty', static: true),
   image_compiler.find_library('z', static: true),
 ]
 
 image_lib = static_library(
   'image',
+  'address_space.cc',
+  'debug_files.cc',
+  'debug_info.cc',
+  'demangle.cc',
+  'dwarf.cc',
   'elf_layout.cc',
   'encoding.cc',
+  'expression.cc',
+  'frame_rules.cc',
   'frame_table.cc',
   'go_functions.cc',
   'hooks.cc',
   'instruction.cc',
+  'isolated.cc',
+  'line_program.cc',
+  'location.cc',
   'object.cc',
   'rewriting.cc',
+  'source_map.cc',
   'stack_addresses.cc',
   'symbol_table.cc',
+  'symbolizer.cc',
+  'unwinder.cc',
   dependencies: [base_dep, image_libraries],
 )
 
