@@ -6,6 +6,7 @@ one_quick_unit = ['optimization=0', 'unity=on', 'unity_size=100']
 subdir('programs')
 subdir('e2e/harness')
 subdir('e2e')
+subdir('calls')
 
 subdir('unit/syscalls')
 subdir('unit/image')
