@@ -15,6 +15,7 @@
 #include <cstdint>
 
 #include "syscalls/abi/layouts.h"
+#include "syscalls/abi/numbers.h"
 #include "syscalls/codec/reading.h"
 #include "syscalls/codec/recorder.h"
 #include "syscalls/codec/shapes.h"
@@ -69,6 +70,16 @@ void record_bits(const Recorder& out, uint64_t start, uint64_t bits) {
   if (bits % 8 != 0 && out.read(start + bits / 8, last)) out.value(last & ((1U << bits % 8) - 1));
 }
 
+// A count that reaches beyond the address space makes most kernels fail at once, but others cut it
+// down and write, so only the running kernel can excuse the bytes.
+template <class Memory>
+bool is_rejected_write(const Call& call, uint64_t count, [[maybe_unused]] Memory& memory) {
+  if (count <= abi::kTransferMax || (call.number != nr::write && call.number != nr::pwrite64))
+    return false;
+  if constexpr (requires { memory.rejects_write_of(count); }) return memory.rejects_write_of(count);
+  return false;
+}
+
 template <class Recorder>
 void record_buffer(const Recorder& out, const Call& call, const Arguments& values) {
   const Argument& argument = call.args[out.argument];
@@ -78,6 +89,7 @@ void record_buffer(const Recorder& out, const Call& call, const Arguments& value
     return record_bits(out, start, bit_count(call, argument, values, out.memory));
   }
   const uint64_t count = element_count(call, argument, values, out.memory);
+  if (is_rejected_write(call, count, out.memory)) return;
   const Element& element = argument.element;
   if (element.shape == Shape::Plain && element.fields[0].type == Field::Type::None) {
     return out.bytes(start, byte_length(argument, count));

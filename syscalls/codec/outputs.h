@@ -59,6 +59,10 @@ class SpanFinder {
     if (argument.flow == Flow::In || !is_filled(argument.when, result)) return;
     switch (argument.kind) {
       case Kind::Buffer:
+        if (argument.element.shape == Shape::AddressLength &&
+            values[argument.count_argument] == 0) {
+          return;
+        }
         if (argument.element.shape == Shape::FileHandle) return file_handle(start, result);
         if (argument.element.shape == Shape::ExtentMap) return extent_map(start, result);
         if (argument.element.shape == Shape::SelfSized && argument.flow == Flow::Out) {

@@ -6,6 +6,7 @@
 //   fault
 // and may offer
 //   uint64_t descriptor_table_size();  // the leader's FDSize, at which select stops reading
+//   bool rejects_write_of(uint64_t count);  // whether writing that much from address 0 is EFAULT
 #pragma once
 
 #include <algorithm>

@@ -66,8 +66,8 @@ constexpr bool can_carry_the_key(const Call& call) {
 
 // The number of the first call that breaks the rule, which the compiler then prints, or -1.
 constexpr int first_to_break(std::span<const Call> calls, bool (*rule)(const Call&)) {
-  for (size_t i = 0; i < calls.size(); ++i) {
-    if (!rule(calls[i])) return calls[i].number;
+  for (const Call& call : calls) {
+    if (!rule(call)) return call.number;
   }
   return -1;
 }

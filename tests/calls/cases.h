@@ -39,7 +39,7 @@ enum { kRounds = 20 };
 #define CHECK(condition) check(__LINE__, #condition, condition)
 
 #define DIRTY(type, name) \
-  __typeof__(type) name;  \
+  __typeof__(type)(name); \
   dirty(&(name), sizeof(name))
 // The bytes leave the process, and so the monitor compares them.
 #define SAME(object) same(&(object), sizeof(object))

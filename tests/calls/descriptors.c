@@ -52,6 +52,8 @@ CASE(bad_buffers) {
   IS(-EFAULT, read, file, (void*)8, 4L);
   IS(-EFAULT, write, file, (void*)8, 4L);
   CHECK(CALL(write, file, parts, -1L) < 0);
+  const int null = open("/dev/null", O_WRONLY);
+  if (CALL(write, null, NULL, 1L << 62) == -EFAULT) IS(-EFAULT, write, file, parts, 1L << 62);
   IS(-EINVAL, writev, file, parts, 1025L);
   parts[0] = (struct iovec){parts, sizeof(parts)};
   parts[1].iov_len = SIZE_MAX;

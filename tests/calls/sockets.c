@@ -61,6 +61,7 @@ CASE(accept) {
   CHECK(is_dirty((char*)&peers[0] + 16, 112) && is_dirty((char*)&peers[1] + 4, 124));
   DIRTY(socklen_t, ignored);
   OK(accept4, server, NULL, &ignored, SOCK_CLOEXEC);
+  CHECK(is_dirty(&ignored, sizeof(ignored)));
   OK(shutdown, clients[0], SHUT_WR);
   IS(0, read, first, peers, 1L);
 }

@@ -48,6 +48,19 @@ TEST(BadInput, ACountThatTheKernelCutsDownIsFollowed) {
   EXPECT_EQ(bytes_in(record_of(v, nr::write, v.registers(3, data, 1L << 40))), abi::kTransferMax);
 }
 
+TEST(BadInput, AWriteThatThisKernelRejectsIsNotFollowed) {
+  struct WithStrictKernel : Variant {
+    using Variant::Variant;
+    static bool rejects_write_of(uint64_t count) { return count >= uint64_t{1} << 47; }
+  } v(1);
+  for (const int bit : {46, 47}) {
+    const Arguments values = v.registers(3, v.make<char>(), 1L << bit);
+    RecordSink sink{v};
+    walk_inputs(*find_call(nr::write, values), values, v, sink);
+    EXPECT_EQ(bytes_in(sink.record), bit == 46 ? abi::kTransferMax : 0);
+  }
+}
+
 TEST(BadInput, OneNegativeLengthRejectsTheWholeVector) {
   Variant v(1);
   auto* entries = v.make<iovec>(100);

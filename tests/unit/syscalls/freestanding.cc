@@ -1,4 +1,5 @@
-// Compiled as IP-MON is, so that the build fails if the codec outgrows IP-MON's stack or registers.
+// Instantiates the codec without a C library, so that the build fails if it outgrows IP-MON's
+// stack.
 #include "syscalls/codec/inputs.h"
 #include "syscalls/codec/outputs.h"
 

@@ -2,7 +2,7 @@ test(
   'syscalls',
   executable(
     'syscalls_test',
-    'bad_input_test.cc', 'outputs_test.cc', 'records_test.cc', 'table_test.cc',
+    'bad_input_test.cc', 'layouts_test.cc', 'outputs_test.cc', 'records_test.cc', 'table_test.cc',
     dependencies: [syscalls_dep, gtest_dep],
     cpp_args: '-Wno-sign-compare',
     override_options: one_quick_unit,
@@ -13,7 +13,7 @@ test(
 static_library(
   'freestanding_codec', 'freestanding.cc',
   include_directories: root_include,
-  cpp_args: ['-ffreestanding', '-fno-exceptions', '-mgeneral-regs-only', '-Wframe-larger-than=2048'],
+  cpp_args: ['-ffreestanding', '-fno-exceptions',  '-Wframe-larger-than=2048'],
 )
 
 test(

@@ -98,8 +98,8 @@ class Variant {
     Arguments all;
     for (uint64_t& value : all) value = garbage_();
     size_t next = 0;
-    ((all[next] =
-          sizeof(values) > 4 ? word(values) : all[next] << 32 | static_cast<uint32_t>(word(values)),
+    ((all[next] = alignof(Values) > 4 ? word(values)
+                                      : all[next] << 32 | static_cast<uint32_t>(word(values)),
       ++next),
      ...);
     return all;
