@@ -228,13 +228,13 @@ Dwarf::Dwarf(const Sections& sections, const Dwarf* supplement)
 
 Dwarf::~Dwarf() = default;
 
-std::vector<Dwarf::UnitRange> Dwarf::unit_index() const {
+EntryIndex Dwarf::unit_index() const {
   Dwarf_Arange* items = nullptr;
   Dwarf_Signed count = 0;
   if (debug_ == nullptr || dwarf_get_aranges(debug_, &items, &count, nullptr) != DW_DLV_OK) {
     return {};
   }
-  std::vector<UnitRange> index;
+  EntryIndex index;
   for (Dwarf_Arange item : std::span(items, static_cast<size_t>(count))) {
     Dwarf_Unsigned segment = 0;
     Dwarf_Addr start = 0;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ghumvee/image/debug_files.h"
@@ -28,6 +29,9 @@ struct AddressRange {
     return start != 0 && start <= address && address < end;
   }
 };
+
+// Gives the offset of the entry for each range.
+using EntryIndex = std::vector<std::pair<AddressRange, uint64_t>>;
 
 class Dwarf;
 
@@ -71,12 +75,8 @@ class Dwarf {
   Dwarf& operator=(const Dwarf&) = delete;
   ~Dwarf();
 
-  struct UnitRange {
-    AddressRange range;
-    uint64_t unit_offset = 0;
-  };
   // From .debug_aranges, which some compilers leave out.
-  [[nodiscard]] std::vector<UnitRange> unit_index() const;
+  [[nodiscard]] EntryIndex unit_index() const;
   [[nodiscard]] std::vector<Entry> units() const;
   [[nodiscard]] std::optional<Entry> entry_at(uint64_t offset) const;
 

@@ -17,17 +17,25 @@ bool covers(const Entry& entry, uint64_t address) {
                              [address](AddressRange range) { return range.contains(address); });
 }
 
-enum class Search : bool { Namespaces, Everywhere };
+void add_to_index(const Entry& entry, EntryIndex& index) {
+  for (const AddressRange range : entry.ranges()) index.push_back({range, entry.offset()});
+}
 
-std::optional<Entry> find_function(const Entry& parent, uint64_t address, Search search) {
-  for (auto child = parent.first_child(); child; child = child->next_sibling()) {
-    const unsigned tag = child->tag();
-    if (tag == DW_TAG_subprogram && covers(*child, address)) return child;
-    if (search == Search::Everywhere || tag == DW_TAG_namespace || tag == DW_TAG_module) {
-      if (auto found = find_function(*child, address, search)) return found;
-    }
+std::optional<uint64_t> search_index(const EntryIndex& index, uint64_t address) {
+  for (const auto& [range, offset] : index) {
+    if (range.contains(address)) return offset;
   }
   return std::nullopt;
+}
+
+void index_functions(const Entry& parent, bool everywhere, EntryIndex& index) {
+  for (auto child = parent.first_child(); child; child = child->next_sibling()) {
+    const unsigned tag = child->tag();
+    if (tag == DW_TAG_subprogram) add_to_index(*child, index);
+    if (everywhere || tag == DW_TAG_namespace || tag == DW_TAG_module) {
+      index_functions(*child, everywhere, index);
+    }
+  }
 }
 
 std::optional<Entry> find_inlined(const Entry& parent, uint64_t address) {
@@ -39,16 +47,6 @@ std::optional<Entry> find_inlined(const Entry& parent, uint64_t address) {
     }
   }
   return std::nullopt;
-}
-
-// The function at `address`, followed by what is inlined there.
-std::vector<Entry> scopes_at(const Entry& unit, uint64_t address) {
-  // Only lambdas and the like are defined inside types and functions, which make up most of a unit.
-  auto scope = find_function(unit, address, Search::Namespaces);
-  if (!scope) scope = find_function(unit, address, Search::Everywhere);
-  std::vector<Entry> scopes;
-  for (; scope; scope = find_inlined(*scope, address)) scopes.push_back(*scope);
-  return scopes;
 }
 
 // Such as "outer::Class::". Entries do not know their parents, so this descends from the unit.
@@ -184,17 +182,31 @@ std::vector<uint64_t> SourceMap::addresses_of(std::string_view file, uint64_t li
 }
 
 std::optional<Entry> SourceMap::unit_at(uint64_t address) {
-  if (!index_) index_ = dwarf_.unit_index();
-  const auto search = [&] {
-    return std::ranges::find_if(*index_, [&](auto& item) { return item.range.contains(address); });
-  };
-  if (search() == index_->end() && !std::exchange(index_is_complete_, true)) {
-    for (const Entry& root : dwarf_.units()) {
-      for (const AddressRange range : root.ranges()) index_->push_back({range, root.offset()});
+  if (!listed_units_) listed_units_ = dwarf_.unit_index();
+  auto offset = search_index(*listed_units_, address);
+  if (!offset) {
+    if (!all_units_) {
+      all_units_.emplace();
+      for (const Entry& root : dwarf_.units()) add_to_index(root, *all_units_);
     }
+    offset = search_index(*all_units_, address);
   }
-  const auto found = search();
-  return found == index_->end() ? std::nullopt : dwarf_.entry_at(found->unit_offset);
+  return offset ? dwarf_.entry_at(*offset) : std::nullopt;
+}
+
+std::vector<Entry> SourceMap::scopes_at(const Entry& root, uint64_t address) {
+  std::optional<uint64_t> offset;
+  // Only lambdas and the like are defined inside types and functions, which make up most of a unit.
+  for (const bool everywhere : {false, true}) {
+    const auto [place, is_new] = functions_.try_emplace({root.offset(), everywhere});
+    if (is_new) index_functions(root, everywhere, place->second);
+    offset = search_index(place->second, address);
+    if (offset) break;
+  }
+  std::vector<Entry> scopes;
+  auto scope = offset ? dwarf_.entry_at(*offset) : std::nullopt;
+  for (; scope; scope = find_inlined(*scope, address)) scopes.push_back(*scope);
+  return scopes;
 }
 
 const SourceMap::Unit& SourceMap::tables_of(const Entry& root) {

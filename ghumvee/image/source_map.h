@@ -38,11 +38,15 @@ class SourceMap {
   };
 
   std::optional<Entry> unit_at(uint64_t address);
+  // The function at `address`, followed by what is inlined there.
+  std::vector<Entry> scopes_at(const Entry& root, uint64_t address);
   const Unit& tables_of(const Entry& root);
 
   const Dwarf& dwarf_;
-  std::optional<std::vector<Dwarf::UnitRange>> index_;
-  bool index_is_complete_ = false;
+  std::optional<EntryIndex> listed_units_;
+  std::optional<EntryIndex> all_units_;
+  // By a unit's offset, and whether all of it was searched or only its namespaces.
+  std::map<std::pair<uint64_t, bool>, EntryIndex> functions_;
   std::map<uint64_t, Unit> units_;
 };
 

@@ -1,8 +1,9 @@
 subdir('programs')
 
+image_test_support = files('crashed_program.cc', 'support.cc')
+
 image_test = executable(
   'image_test',
-  'crashed_program.cc',
   'frame_rules_test.cc',
   'gdb_comparison_test.cc',
   'hooks_test.cc',
@@ -11,10 +12,19 @@ image_test = executable(
   'location_test.cc',
   'object_test.cc',
   'rewriting_test.cc',
-  'support.cc',
+  image_test_support,
   'symbolizer_test.cc',
   dependencies: [image_dep, gtest_dep],
-  # The tests spend their time in the library and in other programs, and compile faster so.
-  override_options: ['optimization=0'],
+  override_options: one_quick_unit,
 )
 test('image', image_test, suite: 'unit', depends: image_programs, timeout: 300)
+
+image_bench = executable(
+  'image_bench',
+  'image_bench.cc',
+  image_test_support,
+  dependencies: image_dep,
+  override_options: one_quick_unit,
+  build_by_default: false,
+)
+benchmark('image', image_bench, timeout: 300)

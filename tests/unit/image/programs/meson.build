@@ -44,5 +44,8 @@ foreach version : ['4', '5']
     override_options: ['optimization=2', 'b_sanitize=none'],
   )
 endforeach
-# The tests compile this themselves, if there is a Rust compiler.
-configure_file(input: 'ledger.rs', output: 'ledger.rs', copy: true)
+
+# The tests and the benchmark compile these themselves.
+foreach source : ['ledger.rs', 'shapes.cc']
+  configure_file(input: source, output: source, copy: true)
+endforeach
