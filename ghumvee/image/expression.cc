@@ -130,7 +130,7 @@ class Machine {
   void sink_top(size_t depth) {
     if (depth >= stack_.size()) return code_.fail();
     const auto entries = std::span(stack_).last(depth + 1);
-    std::ranges::rotate(entries, entries.end() - 1);
+    std::rotate(entries.begin(), entries.end() - 1, entries.end());
   }
 
   bool rearrange(uint8_t operation) {

@@ -142,8 +142,8 @@ std::vector<Target> resolve(const Location& location, const DebugInfo& info) {
       break;
   }
   std::ranges::sort(targets, {}, &Target::address);
-  const auto repeats = std::ranges::unique(targets, {}, &Target::address);
-  targets.erase(repeats.begin(), repeats.end());
+  const auto same = [](const Target& a, const Target& b) { return a.address == b.address; };
+  targets.erase(std::unique(targets.begin(), targets.end(), same), targets.end());
   return targets;
 }
 

@@ -177,6 +177,7 @@ std::vector<uint64_t> SourceMap::addresses_of(std::string_view file, uint64_t li
     first = std::min(first, address);
   }
   std::vector<uint64_t> addresses;
+  addresses.reserve(first_in_scope.size());
   for (const auto& [scope, address] : first_in_scope) addresses.push_back(address);
   return addresses;
 }

@@ -75,7 +75,7 @@ class LikeGdb : public testing::Test {
 
   static std::vector<Frame> expect_same_frames(const std::string& path,
                                                const std::string& argument = "") {
-    const auto frames = CrashedProgram(path, argument).backtrace();
+    auto frames = CrashedProgram(path, argument).backtrace();
     std::vector<std::string> ours;
     ours.reserve(frames.size());
     for (const Frame& frame : frames) {
