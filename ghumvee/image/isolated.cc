@@ -11,13 +11,14 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <fstream>
 #include <memory>
 
 namespace mvee::image {
 namespace {
 
 constexpr size_t kMaxAnswerSize = size_t{16} << 20;
-constexpr rlim_t kMaxMemory = rlim_t{4} << 30;
+constexpr rlim_t kMaxGrowth = rlim_t{4} << 30;
 // Only for a child that is stuck without computing: a busy machine should not cost an answer.
 constexpr unsigned kWallSeconds = 60;
 
@@ -27,12 +28,20 @@ struct Mailbox {
   uint8_t bytes[kMaxAnswerSize];
 };
 
+// The monitor's own threads may have reserved any amount already.
+void limit_growth() {
+  rlim_t pages = 0;
+  if (!(std::ifstream("/proc/self/statm") >> pages)) return;
+  const rlim_t bytes = pages * static_cast<rlim_t>(getpagesize()) + kMaxGrowth;
+  const rlimit limit{bytes, bytes};
+  setrlimit(RLIMIT_AS, &limit);
+}
+
 void confine(std::chrono::milliseconds cpu_limit) {
   close_range(0, ~0U, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_DUMPABLE, 0);  // no core file
-  const rlimit memory{kMaxMemory, kMaxMemory};
-  setrlimit(RLIMIT_DATA, &memory);
+  limit_growth();
 
   sigset_t fatal;
   sigemptyset(&fatal);

@@ -85,6 +85,7 @@ TEST(Object, FindsFunctionsOfAStrippedGoProgram) {
 
 TEST(Object, ReadsZerosFromAFileThatWasTruncated) {
   const auto read_after_truncation = [](bool protect) {
+    (void)std::signal(SIGBUS, SIG_DFL);
     if (protect) survive_truncated_files();
     std::shared_ptr<const Object> object;
     {
