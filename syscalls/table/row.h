@@ -170,4 +170,10 @@ struct Call {
   }
 };
 
+// False only if no arguments can match both rows.
+constexpr bool may_both_match(const Call& a, const Call& b) {
+  return a.when.argument != b.when.argument ||
+         ((a.when.value ^ b.when.value) & a.when.mask & b.when.mask) == 0;
+}
+
 }  // namespace mvee::syscalls

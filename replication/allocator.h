@@ -1,0 +1,100 @@
+// Chooses addresses for mappings, downwards from a random start as the kernel does.
+//
+// The allocator only proposes. Each proposal is tried with MAP_FIXED_NOREPLACE, so the kernel stays
+// the one authority on what is occupied and this state can be a few words that both monitors share.
+#pragma once
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+
+#include "replication/address_map.h"
+
+namespace mvee::replication {
+
+class Allocator {
+ public:
+  Allocator() = default;
+  explicit Allocator(Range room) : room_(room), next_(room.end), lowest_(room.end) {}
+
+  // Everything that was ever handed out lies in here.
+  [[nodiscard]] Range used() const { return {lowest_, room_.end}; }
+  [[nodiscard]] Range room() const { return room_; }
+
+  // `map_at(address)` returns what mmap does; -EEXIST asks for another proposal.
+  template <class MapAt>
+  int64_t place(uint64_t length, uint64_t alignment, MapAt&& map_at) {
+    if (length > room_.size()) return -ENOMEM;
+    length = align_up(length);
+    if (Range* hole = alignment == kPageSize ? best_hole(length) : nullptr) {
+      const int64_t result = map_at(hole->end - length);
+      if (result >= 0) hole->end -= length;
+      if (result != -EEXIST) return result;
+      *hole = {};
+    }
+    uint64_t below = next_;
+    uint64_t stride = length;
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      if (below < room_.start + length + alignment || below > room_.end) {
+        below = room_.end;
+        stride = length;
+      }
+      const uint64_t address = align_down(below - length, alignment);
+      if (address < room_.start) break;
+      const int64_t result = map_at(address);
+      if (result >= 0) {
+        next_ = address;
+        if (address < lowest_) lowest_ = address;
+      }
+      if (result != -EEXIST) return result;
+      below = stride < below ? below - stride : 0;
+      stride += stride / 2;
+    }
+    return -ENOMEM;
+  }
+
+  // Reusing freed room keeps the number of mappings and page tables as low as it is natively.
+  void release(uint64_t address, uint64_t length) {
+    if (!used().contains(address, length)) return;
+    Range freed{address, address + align_up(length)};
+    Range* smallest = holes_.data();
+    for (Range& hole : holes_) {
+      if (hole.size() != 0 && hole.start <= freed.end && freed.start <= hole.end) {
+        if (hole.start < freed.start) freed.start = hole.start;
+        if (hole.end > freed.end) freed.end = hole.end;
+        hole = {};
+      }
+      if (hole.size() < smallest->size()) smallest = &hole;
+    }
+    if (freed.start <= next_) {
+      if (freed.end > next_) next_ = freed.end;
+    } else if (freed.size() > smallest->size()) {
+      *smallest = freed;
+    }
+  }
+
+ private:
+  static constexpr int kAttempts = 200;
+
+  Range* best_hole(uint64_t length) {
+    Range* best = nullptr;
+    for (Range& hole : holes_) {
+      const bool fits = hole.size() >= length && room_.contains(hole.start, hole.size());
+      if (fits && (best == nullptr || hole.size() < best->size())) best = &hole;
+    }
+    return best;
+  }
+
+  Range room_;
+  uint64_t next_ = 0;
+  uint64_t lowest_ = 0;
+  std::array<Range, 32> holes_{};
+};
+
+// The kernel aligns such mappings so that they can use huge pages.
+constexpr uint64_t alignment_for(uint64_t length) {
+  constexpr uint64_t kHugePage = uint64_t{2} << 20;
+  return length % kHugePage == 0 ? kHugePage : kPageSize;
+}
+
+}  // namespace mvee::replication

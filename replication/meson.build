@@ -1,0 +1,1 @@
+replication_dep = declare_dependency(include_directories: root_include)

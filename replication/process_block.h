@@ -1,0 +1,82 @@
+// What both monitors must know about one address space and its descriptors.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <array>
+#include <cstdint>
+
+#include "replication/policy.h"
+#include "replication/private_memory.h"
+
+namespace mvee::replication {
+
+enum class DescriptorKind : uint8_t {
+  Unknown,  // not looked at since it was opened
+  File,     // a regular file or directory: waits for no other task
+  Stream,   // a pipe, terminal, eventfd and so on
+  Socket,
+  Special,  // only GHUMVEE may use it
+};
+
+// A cache: the leader fills it when it first uses a descriptor, and empties it on close.
+struct DescriptorKinds {
+  static constexpr uint32_t kCached = 65536;
+
+  [[nodiscard]] DescriptorKind get(uint64_t fd) const {
+    return static_cast<uint32_t>(fd) < kCached && !shared ? kinds[static_cast<uint32_t>(fd)]
+                                                          : DescriptorKind::Unknown;
+  }
+  void set(uint64_t fd, DescriptorKind kind) {
+    if (static_cast<uint32_t>(fd) < kCached) kinds[static_cast<uint32_t>(fd)] = kind;
+  }
+
+  uint8_t shared;  // another address space uses the same descriptors, so nothing can be cached
+  std::array<DescriptorKind, kCached> kinds;
+};
+
+constexpr DescriptorKind kind_by_mode(uint32_t mode) {
+  if (S_ISSOCK(mode)) return DescriptorKind::Socket;
+  return S_ISREG(mode) || S_ISDIR(mode) ? DescriptorKind::File : DescriptorKind::Stream;
+}
+
+// Programs keep pointers, or half-initialised unions, in epoll_data. The kernel therefore gets the
+// number of a slot in this table instead, and each variant keeps its own data there.
+struct EpollTable {
+  static constexpr uint32_t kSlots = 1 << 17;
+  static constexpr uint32_t kFull = kSlots;
+
+  // Only the leader looks slots up; it tells the followers.
+  uint32_t slot_for(uint64_t epoll_fd, uint64_t fd) {
+    const uint64_t key = ~(epoll_fd << 32 | static_cast<uint32_t>(fd));
+    if (key == 0) return 0;  // the kernel will refuse these descriptors
+    for (uint32_t probe = 0; probe < kSlots; ++probe) {
+      const uint32_t slot = (static_cast<uint32_t>(fd) * 2 + probe) % kSlots;
+      if (keys[slot] != 0 && keys[slot] != key) continue;
+      keys[slot] = key;
+      if (slot >= used) used = slot + 1;
+      return slot;
+    }
+    return kFull;
+  }
+
+  uint32_t used;
+  std::array<uint64_t, kSlots> keys;
+  // Only as many rows are backed by memory as there are variants.
+  std::array<std::array<uint64_t, kSlots>, kMaxVariants> data;
+};
+
+// Must start out zeroed.
+struct ProcessBlock {
+  ProcessBlock() {}  // NOLINT(modernize-use-equals-default): `= default` would touch every page
+
+  static constexpr uint64_t size_for(unsigned variants) {
+    return sizeof(ProcessBlock) - (kMaxVariants - variants) * sizeof(epoll.data[0]);
+  }
+
+  std::array<PrivateMemory, kMaxVariants> private_memory;
+  DescriptorKinds descriptors;
+  EpollTable epoll;
+};
+
+}  // namespace mvee::replication
