@@ -1,0 +1,23 @@
+# For code that runs inside a variant, whatever the user's build options are.
+freestanding_args = ['-fno-stack-protector', '-fcf-protection=none', '-U_FORTIFY_SOURCE']
+freestanding_options = ['optimization=2', 'b_sanitize=none', 'b_coverage=false', 'b_lto=false']
+cc = meson.get_compiler('c').cmd_array()
+embed = cc + ['-c', files('embed.S'), '-DFILE="@INPUT@"', '-o', '@OUTPUT@']
+
+stub_image = custom_target(
+  output: 'vdso.so', input: ['stub/vdso.S', 'stub/vdso.ld'], depend_files: 'stub/offsets.h',
+  command: cc + [
+    '-shared', '-nostdlib', '-s', '-I', meson.project_source_root(), '@INPUT0@', '-T', '@INPUT1@',
+    '-Wl,-soname=linux-vdso.so.1,--hash-style=both,--eh-frame-hdr,--build-id=none', '-o', '@OUTPUT@',
+  ],
+)
+stub_object = custom_target(
+  output: 'stub.o', input: stub_image,
+  command: embed + ['-DBEGIN=mvee_stub_begin', '-DEND=mvee_stub_end'],
+)
+loader_dep = declare_dependency(
+  link_with: static_library(
+    'loader', 'plan/slices.cc', 'plan/stack.cc', stub_object, dependencies: replication_dep,
+  ),
+  dependencies: replication_dep,
+)

@@ -1,0 +1,11 @@
+/* Fixed places in the stub's page. vdso.ld puts .stub at STUB_BASE and .sites at STUB_SITES. */
+#pragma once
+
+#define STUB_BASE 0x700
+#define STUB_CALL_RETURN 0x702
+#define STUB_REPORT 0x705
+#define STUB_REPORT_RETURN 0x70c
+#define STUB_PARK 0x710
+#define STUB_PARK_RETURN 0x717
+#define STUB_SITES 0x720
+#define STUB_REPORT_CALL 0x3ffffff1
