@@ -1,0 +1,147 @@
+// A follower's side: check the call against the leader's record, and take the leader's results.
+#include "ipmon/roles.h"
+#include "ipmon/wait.h"
+#include "replication/epoll.h"
+#include "syscalls/codec/inputs.h"
+#include "syscalls/codec/outputs.h"
+
+namespace mvee::ipmon {
+namespace {
+
+using replication::Entry;
+using replication::Item;
+using syscalls::Arguments;
+using syscalls::Call;
+
+// Compares a canonical record with the leader's as it is made.
+class Checker {
+ public:
+  Checker(const ThreadBlock& thread, const Entry& entry)
+      : thread_(thread),
+        next_(entry.payload() + sizeof(Arguments)),
+        end_(entry.payload() + entry.payload_size) {}
+
+  void value(uint8_t argument, uint64_t word) { check({Item::Kind::Value, argument, word}); }
+  void address(uint8_t argument, uint64_t word) { check({Item::Kind::Address, argument, word}); }
+  void cookie(uint8_t argument, uint64_t word) { check({Item::Kind::Cookie, argument, word}); }
+  void bytes(uint8_t argument, uint64_t from, uint64_t length) {
+    const Item* leader = check({Item::Kind::Bytes, argument, length});
+    if (leader != nullptr) differs_ = ipmon_compare(leader + 1, pointer_to(from), length) != 0;
+  }
+  [[nodiscard]] bool done() const { return differs_; }
+  [[nodiscard]] bool agreed() const { return !differs_ && next_ == end_; }
+
+ private:
+  const Item* check(const Item& own) {
+    const auto* leader = reinterpret_cast<const Item*>(next_);
+    differs_ = differs_ || next_ >= end_ ||
+               !replication::agrees(thread_.leader_map, *leader, thread_.own_map, own);
+    if (differs_) return nullptr;
+    next_ += own.size();
+    return leader;
+  }
+
+  const ThreadBlock& thread_;
+  const uint8_t* next_;
+  const uint8_t* end_;
+  bool differs_ = false;
+};
+
+class Follower {
+ public:
+  explicit Follower(ThreadBlock& thread)
+      : thread_(thread), group_(*thread.group), reader_(group_.readers[thread.variant]) {}
+
+  bool run(const Call* call, uint64_t number, const Arguments& args, int64_t& result) {
+    const Entry& request = await_entry();
+    if (request.kind != Entry::Kind::Call || static_cast<uint64_t>(request.value) != number) {
+      return false;
+    }
+    Checker checker(thread_, request);
+    if (call != nullptr) walk_inputs(*call, args, memory_, checker);
+    if (!checker.agreed()) return false;
+    consume(request);
+
+    const Entry& answer = await_own_entry();
+    if (answer.kind != Entry::Kind::Result) return false;
+    result = answer.value;
+    const uint8_t flags = answer.flags;
+    const uint32_t slot = answer.extra;
+    consume(answer);
+    if (call != nullptr && flags != Entry::kNotRun) {
+      walk_outputs(*call, args, result, memory_, *this);
+      replication::EpollTable& table = thread_.process->epoll;
+      if (replication::registers_epoll_data(*call) && result == 0) {
+        remember_epoll_data(table, thread_.variant, slot, args, memory_);
+      }
+      if (replication::returns_epoll_data(*call)) {
+        restore_epoll_data(table, thread_.variant, args, result, memory_);
+      }
+    }
+    return flags == 0 && !failed_;
+  }
+
+  // The sink for walk_outputs.
+  void span(uint8_t /*argument*/, uint64_t address, uint64_t /*filled*/, uint64_t capacity) {
+    for (bool more = true; more && !failed_;) {
+      const Entry& entry = await_entry();
+      const uint64_t size = entry.payload_size < capacity ? entry.payload_size : capacity;
+      failed_ = entry.kind != Entry::Kind::Output ||
+                (size != 0 && !ProgramMemory::write(address, entry.payload(), size));
+      address += size;
+      capacity -= size;
+      more = entry.value != 0;
+      if (!failed_) consume(entry);
+    }
+  }
+
+ private:
+  // Precondition: this thread has the baton.
+  const Entry& await_entry() {
+    const uint64_t cursor = reader_.cursor.load(std::memory_order_relaxed);
+    if (cursor >= reader_.known_head) {
+      wait_until(thread_, group_.published, reader_.cpu, group_.leader_cpu,
+                 [&] { return (reader_.known_head = group_.head.load()) > cursor; });
+    }
+    return group_.ring.at(cursor);
+  }
+
+  // Lets the other threads run for as long as they did in the leader.
+  const Entry& await_own_entry() {
+    for (;;) {
+      const Entry& entry = await_entry();
+      const replication::Seat seat = entry.seat;
+      if (seat == thread_.seat) return entry;
+      const bool in_monitor = entry.kind == Entry::Kind::Resume;
+      reader_.baton.store(seat);
+      if (in_monitor) {
+        ring_doorbell();
+      } else {
+        ring(thread_, group_.seat(seat).turn[thread_.variant]);
+      }
+      sleep_until(thread_, group_.seat(thread_.seat).turn[thread_.variant],
+                  [&] { return reader_.baton.load() == thread_.seat; });
+    }
+  }
+
+  void consume(const Entry& entry) {
+    reader_.cursor.store(reader_.cursor.load(std::memory_order_relaxed) + entry.size());
+    ring(thread_, group_.consumed);
+  }
+
+  ThreadBlock& thread_;
+  replication::GroupBlock& group_;
+  replication::Reader& reader_;
+  ProgramMemory memory_;
+  bool failed_ = false;
+};
+
+}  // namespace
+
+bool follow(ThreadBlock& thread, uint64_t number, const Arguments& args, int64_t& result) {
+  const Call* call = find_relaxed_call(number, args);
+  if (call == nullptr && number != replication::kReadTsc) return false;
+  return Follower(thread).run(call, number, args, result);
+}
+
+}  // namespace mvee::ipmon

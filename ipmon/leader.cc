@@ -1,0 +1,307 @@
+// The leader's side: record the call, wait for agreement if the policy says so, run it, and
+// publish what came back.
+#include <linux/magic.h>
+#include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "ipmon/roles.h"
+#include "ipmon/wait.h"
+#include "replication/epoll.h"
+#include "replication/results.h"
+#include "syscalls/codec/inputs.h"
+#include "syscalls/codec/outputs.h"
+
+namespace mvee::ipmon {
+namespace {
+
+using replication::DescriptorKind;
+using replication::Entry;
+using replication::Item;
+using replication::Ring;
+using syscalls::Arguments;
+using syscalls::Call;
+using syscalls::Kind;
+
+// Writes a canonical record behind an entry.
+class Recorder {
+ public:
+  Recorder(Entry& entry, const Arguments& args) : payload_(entry.payload()) {
+    *reinterpret_cast<Arguments*>(payload_) = args;
+  }
+
+  void value(uint8_t argument, uint64_t word) { add({Item::Kind::Value, argument, word}); }
+  void address(uint8_t argument, uint64_t word) { add({Item::Kind::Address, argument, word}); }
+  void cookie(uint8_t argument, uint64_t word) { add({Item::Kind::Cookie, argument, word}); }
+  void bytes(uint8_t argument, uint64_t from, uint64_t length) {
+    failed_ |= length > Ring::kMaxPayload;
+    Item* item = add({Item::Kind::Bytes, argument, length});
+    if (item != nullptr) failed_ = !ProgramMemory::read(from, item + 1, length);
+  }
+  [[nodiscard]] bool done() const { return failed_; }
+  [[nodiscard]] uint32_t size() const { return size_; }
+
+ private:
+  Item* add(const Item& item) {
+    failed_ |= size_ + item.size() > Ring::kMaxPayload;
+    if (failed_) return nullptr;
+    auto* place = reinterpret_cast<Item*>(payload_ + size_);
+    *place = item;
+    size_ += item.size();
+    return place;
+  }
+
+  uint8_t* payload_;
+  uint32_t size_ = sizeof(Arguments);
+  bool failed_ = false;
+};
+
+class Leader {
+ public:
+  explicit Leader(ThreadBlock& thread) : thread_(thread), group_(*thread.group) {}
+
+  bool run(const Call& call, const Arguments& args, int64_t& result) {
+    bool may_block = call.may_block;
+    if (!is_allowed(call, args, may_block) || !record(&call, call.number, args)) return false;
+    const replication::Policy policy = thread_.policy;
+    if (policy == replication::Policy::Comprehensive ||
+        (policy == replication::Policy::Disclosure && call.effect)) {
+      await_agreement();
+    }
+    if (!may_block && !call.effect) take_turns();
+
+    Arguments actual = args;
+    epoll_event event{};
+    const bool registers = replication::registers_epoll_data(call) &&
+                           substitute_epoll_data(thread_.process->epoll, args, memory_, event);
+    if (registers) actual[replication::kEpollEventArgument] = address_of(&event);
+    actual[call.key_argument] = static_cast<uint32_t>(actual[call.key_argument]) | thread_.key;
+
+    if (may_block) release_token();
+    const bool table_full = registers && event.data.u64 == replication::EpollTable::kFull;
+    result = table_full ? -ENOSPC : ipmon_program_call(call.number, actual.data());
+    if (may_block) acquire_token();
+
+    const auto slot = static_cast<uint32_t>(event.data.u64);
+    const uint8_t flags = append_result(call.number, result, slot);
+    if (result != IPMON_NOT_RUN) {
+      walk_outputs(call, args, result, memory_, *this);
+      update_tables(call, args, result, slot);
+    }
+    return finish(flags, result);
+  }
+
+  bool read_tsc(int64_t& ticks) {
+    record(nullptr, replication::kReadTsc, {});
+    take_turns();
+    ticks = static_cast<int64_t>(
+        replication::time_stamp(now(thread_, CLOCK_MONOTONIC_RAW), thread_.tsc_scale));
+    return finish(append_result(replication::kReadTsc, ticks, 0), ticks);
+  }
+
+  // The sink for walk_outputs.
+  void span(uint8_t argument, uint64_t address, uint64_t filled, uint64_t capacity) {
+    uint64_t left = filled < capacity ? filled : capacity;
+    do {
+      uint32_t size = left < Ring::kOutputChunk ? left : Ring::kOutputChunk;
+      Entry& entry = begin_entry(Entry::Kind::Output, 0);
+      // The kernel reports the full length of an address that it has cut short.
+      while (size != 0 && !ProgramMemory::read(address, entry.payload(), size)) {
+        const uint64_t last_page = replication::align_down(address + size - 1);
+        left = size = last_page > address ? last_page - address : 0;
+      }
+      address += size;
+      left -= size;
+      entry.value = static_cast<int64_t>(left);
+      entry.extra = argument;
+      group_.end_entry(size);
+      if (left != 0) publish();
+    } while (left != 0);
+  }
+
+ private:
+  static constexpr uint32_t kCallsInTurn = 64;
+
+  bool is_allowed(const Call& call, const Arguments& args, bool& may_block) {
+    syscalls::Level needed = call.relaxed_from.file;
+    bool has_file = false;
+    bool has_other = false;
+    for (unsigned index = 0; index < args.size(); ++index) {
+      const Kind kind = call.args[index].kind;
+      if (kind == Kind::Descriptor) {
+        const DescriptorKind descriptor = kind_of(args[index]);
+        if (descriptor == DescriptorKind::Special) return false;
+        if (descriptor == DescriptorKind::Socket) needed = call.relaxed_from.socket;
+        (descriptor == DescriptorKind::File ? has_file : has_other) = true;
+      } else if (kind == Kind::ClosedDescriptor) {
+        if (thread_.process->descriptors.get(args[index]) == DescriptorKind::Special) return false;
+      } else if (kind == Kind::SignalMask || kind == Kind::SignalMaskPair) {
+        if (temporary_mask(call, args, memory_) != 0) return false;
+      }
+    }
+    // How much of a larger set the kernel reads depends on the size of its descriptor table.
+    const bool selects = call.number == SYS_select || call.number == SYS_pselect6;
+    if (selects && static_cast<uint32_t>(args[0]) > FD_SETSIZE) return false;
+    // Locks are the only thing for which a file makes one task wait for another.
+    if (has_file && !has_other && call.number != SYS_fcntl && call.number != SYS_flock) {
+      may_block = false;
+    }
+    return needed <= thread_.level;
+  }
+
+  DescriptorKind kind_of(uint64_t fd) {
+    replication::DescriptorKinds& cache = thread_.process->descriptors;
+    if (const DescriptorKind known = cache.get(fd); known != DescriptorKind::Unknown) return known;
+    struct stat status;
+    if (own_call(thread_, SYS_fstat, {fd, address_of(&status)}) != 0) return DescriptorKind::Stream;
+    if (S_ISREG(status.st_mode) && group_.shadowed[status.st_ino % group_.shadowed.size()] != 0) {
+      return DescriptorKind::Special;
+    }
+    // Only GHUMVEE can tell which of procfs's files describe the address space.
+    struct statfs system;
+    if (S_ISREG(status.st_mode) && status.st_size == 0 &&
+        own_call(thread_, SYS_fstatfs, {fd, address_of(&system)}) == 0 &&
+        system.f_type == PROC_SUPER_MAGIC) {
+      return DescriptorKind::Special;
+    }
+    const DescriptorKind kind = replication::kind_by_mode(status.st_mode);
+    cache.set(fd, kind);
+    return kind;
+  }
+
+  bool record(const Call* call, uint16_t number, const Arguments& args) {
+    Recorder recorder(begin_entry(Entry::Kind::Call, number), args);
+    if (call != nullptr) walk_inputs(*call, args, memory_, recorder);
+    if (recorder.done()) return false;
+    group_.end_entry(recorder.size());
+    return true;
+  }
+
+  uint8_t append_result(uint16_t number, int64_t result, uint32_t slot) {
+    Entry& entry = begin_entry(Entry::Kind::Result, result);
+    entry.extra = slot;
+    if (result == IPMON_NOT_RUN) {
+      entry.flags = Entry::kNotRun;
+    } else {
+      ++group_.in_process_calls[number];
+      if (__atomic_load_n(&thread_.attention, __ATOMIC_RELAXED) != 0)
+        entry.flags = Entry::kThenTrap;
+    }
+    group_.end_entry(0);
+    return entry.flags;
+  }
+
+  void update_tables(const Call& call, const Arguments& args, int64_t result, uint32_t slot) {
+    replication::ProcessBlock& process = *thread_.process;
+    for (unsigned index = 0; index < 2; ++index) {
+      if (call.args[index].kind == Kind::ClosedDescriptor) {
+        process.descriptors.set(args[index], DescriptorKind::Unknown);
+      }
+    }
+    if (replication::registers_epoll_data(call) && result == 0) {
+      remember_epoll_data(process.epoll, 0, slot, args, memory_);
+    }
+    if (replication::returns_epoll_data(call)) {
+      restore_epoll_data(process.epoll, 0, args, result, memory_);
+    }
+  }
+
+  bool finish(uint8_t flags, int64_t result) {
+    publish();
+    if (flags == Entry::kThenTrap) {
+      thread_.result = result;
+      thread_.completed = 1;
+    }
+    return flags == 0;
+  }
+
+  Entry& begin_entry(Entry::Kind kind, int64_t value) {
+    if (group_.end + Ring::kReserve > group_.slowest + Ring::kSize) make_room();
+    Entry& entry = group_.begin_entry(kind, thread_.seat, value);
+    if (thread_.monitor_reads_log && kind != Entry::Kind::Output) entry.time = now(thread_);
+    return entry;
+  }
+
+  // Waits for a good deal of room at once, so that the variants do not meet at every call.
+  void make_room() {
+    publish();
+    if (thread_.monitor_reads_log) ring_doorbell();
+    group_.slowest = await_cursors(group_.end - Ring::kSize / 2);
+    if (thread_.monitor_reads_log && group_.readers[0].cursor.load() < group_.slowest) {
+      group_.slowest = group_.readers[0].cursor.load();
+    }
+  }
+
+  void await_agreement() {
+    publish();
+    await_cursors(group_.end);
+  }
+
+  uint64_t await_cursors(uint64_t position) {
+    uint64_t slowest = group_.end;
+    for (unsigned variant = 1; variant < thread_.variants; ++variant) {
+      const replication::Reader& reader = group_.readers[variant];
+      wait_until(thread_, group_.consumed, group_.leader_cpu, reader.cpu,
+                 [&] { return reader.cursor.load() >= position; });
+      if (const uint64_t cursor = reader.cursor.load(); cursor < slowest) slowest = cursor;
+    }
+    return slowest;
+  }
+
+  void publish() {
+    group_.head.store(group_.end);
+    ring(thread_, group_.published);
+  }
+
+  // A thread that polls a clock or a file must not keep the others from running.
+  void take_turns() {
+    if (++group_.calls_in_turn < kCallsInTurn) return;
+    group_.calls_in_turn = 0;
+    if (!group_.token.is_wanted()) return;
+    release_token();
+    acquire_token();
+  }
+
+  void release_token() {
+    if (group_.head.load(std::memory_order_relaxed) != group_.end) publish();
+    const replication::Seat next = group_.token.release(thread_.seat);
+    if (next == replication::kNobody) return;
+    if (group_.seat(next).in_monitor.load() != 0) {
+      ring_doorbell();
+    } else {
+      ring(thread_, group_.seat(next).turn[0]);
+    }
+  }
+
+  void acquire_token() {
+    if (!group_.token.request(thread_.seat)) {
+      // The owner may be spinning on a variable that only we can change; GHUMVEE can end that.
+      if (group_.watched.load() == 0) ring_doorbell();
+      sleep_until(thread_, group_.seat(thread_.seat).turn[0],
+                  [&] { return group_.token.owner() == thread_.seat; });
+      group_.calls_in_turn = 0;
+    }
+    if (group_.batons_free != 0) {
+      group_.batons_free = 0;
+      for (unsigned variant = 1; variant < thread_.variants; ++variant) {
+        group_.readers[variant].baton.store(thread_.seat);
+        ring(thread_, group_.seat(thread_.seat).turn[variant]);
+      }
+    }
+  }
+
+  ThreadBlock& thread_;
+  replication::GroupBlock& group_;
+  ProgramMemory memory_;
+};
+
+}  // namespace
+
+bool lead(ThreadBlock& thread, uint64_t number, const Arguments& args, int64_t& result) {
+  if (thread.attention != 0) return false;
+  if (number == replication::kReadTsc) return Leader(thread).read_tsc(result);
+  const Call* call = find_relaxed_call(number, args);
+  return call != nullptr && Leader(thread).run(*call, args, result);
+}
+
+}  // namespace mvee::ipmon

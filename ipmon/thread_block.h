@@ -1,0 +1,79 @@
+// The contract between GHUMVEE and IP-MON.
+//
+// Each thread that uses IP-MON has a hidden mapping: a stack, and above it a ThreadBlock that `gs`
+// points to. No pointer to it, or to what it points to, lies in the program's memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ipmon/offsets.h"
+#include "replication/group_block.h"
+#include "replication/process_block.h"
+
+namespace mvee::ipmon {
+
+// The program's registers while IP-MON runs, directly below the ThreadBlock.
+struct Frame {
+  syscalls::Arguments args;  // rdi, rsi, rdx, r10, r8, r9
+  uint64_t rax, rcx, r11, rbx, rbp, r12, r13, r14, r15, flags;
+};
+
+struct alignas(16) ThreadBlock {
+  uint64_t magic = IPMON_MAGIC;  // without it every rewritten site falls back to trapping
+  ThreadBlock* self = nullptr;
+  uint64_t program_stack = 0;
+  uint64_t target = 0;  // the site, until IP-MON has finished the call; then the next instruction
+
+  // GHUMVEE sets `attention` in the leader while it holds a signal for this thread. If IP-MON has
+  // already run the call, it leaves the result here and traps at the site with `completed` set.
+  uint32_t attention = 0;
+  uint32_t completed = 0;
+  int64_t result = 0;
+
+  uint64_t key = 0;  // in the upper half
+  replication::GroupBlock* group = nullptr;
+  replication::ProcessBlock* process = nullptr;
+  replication::AddressMap leader_map;
+  replication::AddressMap own_map;
+  uint64_t tsc_scale = 0;
+  uint32_t variant = 0;
+  uint32_t variants = 0;
+  replication::Seat seat = 0;
+  syscalls::Level level = syscalls::Level::Off;
+  replication::Policy policy = replication::Policy::Disclosure;
+  bool monitor_reads_log = false;
+
+  uint32_t waits_without_yield = 0;
+  uint32_t yield_penalty = 0;
+};
+
+static_assert(offsetof(ThreadBlock, magic) == IPMON_AT_MAGIC);
+static_assert(offsetof(ThreadBlock, self) == IPMON_AT_SELF);
+static_assert(offsetof(ThreadBlock, program_stack) == IPMON_AT_PROGRAM_STACK);
+static_assert(offsetof(ThreadBlock, target) == IPMON_AT_TARGET);
+static_assert(offsetof(ThreadBlock, attention) == IPMON_AT_ATTENTION);
+
+inline constexpr uint64_t kThreadMappingSize = 16 * 1024;
+inline constexpr uint64_t kThreadBlockOffset = kThreadMappingSize - 256;
+static_assert(sizeof(ThreadBlock) <= 256);
+
+// IP-MON makes this call, which always traps, to have GHUMVEE look at the group's block.
+inline constexpr uint64_t kDoorbell = 0x3ffffff0;
+
+// The start of IP-MON's image: offsets into it.
+struct Header {
+  uint32_t enter_from_syscall;
+  uint32_t enter_from_tsc;
+  // These loads through `gs` fault if the program has set it; they then resume at the next member.
+  uint32_t syscall_check, syscall_forward;
+  uint32_t tsc_check, tsc_forward;
+  uint32_t gate_check;   // from here up to `gate_return`, the program's call has not begun
+  uint32_t gate_return;  // after the `syscall` for the program's calls
+  uint32_t gate_abandon;
+  uint32_t own_return;  // after the `syscall` for IP-MON's own calls
+  // A fault between these is a bad pointer of the program's, and resumes at `guarded_end`.
+  uint32_t guarded_begin, guarded_end;
+};
+
+}  // namespace mvee::ipmon
