@@ -13,10 +13,22 @@ project(
 add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
 
 root_include = include_directories('.')
-fmt_dep = dependency('fmt')
+fmt_dep = dependency('fmt').partial_dependency(includes: true)
 
 subdir('syscalls')
+subdir('replication')
+subdir('loader')
+subdir('ipmon')
 subdir('ghumvee')
+
+mvee = executable(
+  'mvee', 'ghumvee/cli/main.cc', 'ghumvee/cli/wrapper.cc',
+  dependencies: [cli_dep, debug_dep],
+  cpp_args: '-fPIE',
+  link_args: ['-static-pie', '-Wl,-z,now,--gc-sections'],
+  install: true,
+)
+
 if get_option('tests')
   subdir('tests')
   subdir('bench')

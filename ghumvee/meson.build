@@ -1,4 +1,10 @@
 # A folder may use only the folders above it.
 subdir('base')
+subdir('tracee')
 subdir('image')
+subdir('policy')
+subdir('process')
+subdir('handlers')
+subdir('lockstep')
+subdir('debug')
 subdir('cli')

@@ -1,1 +1,5 @@
-base_dep = declare_dependency(include_directories: root_include, dependencies: fmt_dep)
+base_dep = declare_dependency(
+  link_with: static_library('base', 'format.cc', dependencies: fmt_dep),
+  include_directories: root_include,
+  dependencies: fmt_dep,
+)

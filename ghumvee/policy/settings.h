@@ -18,6 +18,8 @@ struct Settings {
   syscalls::Level ipmon = syscalls::Level::Full;
   replication::Policy policy = replication::Policy::Disclosure;
   bool require_pie = false;
+  bool deny_shared_memory = false;
+  bool daemon = false;
   std::optional<std::chrono::duration<double>> stall_timeout;
 };
 

@@ -1,0 +1,64 @@
+#include <malloc.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+
+#include "ghumvee/base/error.h"
+#include "ghumvee/cli/options.h"
+#include "ghumvee/cli/program.h"
+#include "ghumvee/cli/wrapper.h"
+#include "ghumvee/debug/reporter.h"
+
+namespace mvee {
+namespace {
+
+int exit_status_of(const Outcome& outcome) {
+  if (outcome.diverged || outcome.stalled) return kExitDiverged;
+  if (outcome.failure || !outcome.first_status) return outcome.failure.value_or(kExitFailure);
+  const int status = *outcome.first_status;
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+// Otherwise one of the monitor's own files could get that number, and its messages with it.
+void occupy_stderr() {
+  if (fcntl(STDERR_FILENO, F_GETFD) >= 0) return;
+  const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  if (null != STDERR_FILENO && dup3(null, STDERR_FILENO, O_CLOEXEC) >= 0) close(null);
+}
+
+[[noreturn]] void monitor(const Options& options) {
+  occupy_stderr();
+  mallopt(M_ARENA_MAX, 2);  // there is a tracer for each process, and each would get an arena
+  Reporter reporter(options.settings, options.report);
+  Run run(options.settings, reporter);
+  try {
+    run_program(run, find_program(options.command));
+  } catch (const Failure& failure) {
+    reporter.complain(failure.what());
+    run.update_outcome([&](Outcome& outcome) { outcome.failure = failure.exit_status(); });
+  }
+  const Outcome outcome = run.outcome();
+  const int status = exit_status_of(outcome);
+  reporter.write_report(outcome, status);
+  if (status > 128 && outcome.first_status && WIFSIGNALED(*outcome.first_status)) {
+    die_of(status - 128);
+  }
+  // Tracers may still be winding down, so nothing is destroyed.
+  _exit(status);
+}
+
+}  // namespace
+}  // namespace mvee
+
+int main(int argc, char** argv) {
+  try {
+    if (const std::optional<mvee::Options> options = mvee::parse_options(argc, argv)) {
+      mvee::monitor(*options);
+    }
+    return 0;
+  } catch (const std::exception& error) {
+    const auto* failure = dynamic_cast<const mvee::Failure*>(&error);
+    std::fprintf(stderr, "mvee: %s\n", error.what());
+    _exit(failure != nullptr ? failure->exit_status() : mvee::kExitFailure);
+  }
+}

@@ -1,0 +1,119 @@
+#include "ghumvee/cli/wrapper.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "ghumvee/base/error.h"
+#include "ghumvee/image/object.h"
+#include "ghumvee/lockstep/launch.h"
+
+namespace mvee {
+namespace {
+
+// The tracers call the main thread with this one. It is never passed on.
+constexpr int kNews = SIGCHLD;
+
+// A reader must see the end of a pipe when the program closes it. Only stderr stays, for messages.
+void close_inherited_descriptors() {
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir("/proc/self/fd"), closedir);
+  if (!directory) throw Failure("cannot read /proc, which must be mounted: " + error_text(errno));
+  std::vector<int> inherited;
+  while (const dirent* entry = readdir(directory.get())) {
+    const auto fd = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+    if (entry->d_name[0] != '.' && fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+      inherited.push_back(fd);
+  }
+  for (const int fd : inherited) close(fd);
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// An orphan that died before its parent comes to us, since we are the subreaper. Those that still
+// have a tracer are left to it.
+void reap_orphans() {
+  for (;;) {
+    siginfo_t child{};
+    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD | __WALL) != 0 ||
+        child.si_pid == 0) {
+      return;
+    }
+    if (status_field(child.si_pid, "TracerPid", 10) != 0) return;
+    waitpid(child.si_pid, nullptr, WNOHANG | __WALL);
+  }
+}
+
+void take_default_action(int signal) {
+  std::signal(signal, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  raise(signal);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  pthread_sigmask(SIG_BLOCK, &only, nullptr);
+}
+
+void pass_on(Run& run, const siginfo_t& signal) {
+  // The terminal signals the whole group, except that a hangup goes to the session's leader alone.
+  if (signal.si_code == SI_KERNEL && signal.si_signo != SIGHUP && signal.si_signo != SIGALRM)
+    return;
+  const bool has_sender = signal.si_code == SI_USER || signal.si_code == SI_QUEUE;
+  if (has_sender && (signal.si_pid == getpid() || run.monitors(signal.si_pid))) return;
+  if (!run.outcome().first_status) return run.relay.forward(signal, run.first_process());
+  for (const pid_t pid : run.processes()) kill(pid, signal.si_signo);
+}
+
+}  // namespace
+
+void run_program(Run& run, const Command& command) {
+  sigset_t all;
+  sigset_t inherited;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &inherited);
+  // Tasks change tracers, and Yama lets us seize only our descendants.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const std::function<void()> start = launch(run, command, inherited);
+
+  struct sigaction children {};
+  children.sa_flags = SA_NOCLDSTOP;
+  sigaction(SIGCHLD, &children, nullptr);
+  close_inherited_descriptors();
+  raise_descriptor_limit();
+  image::survive_truncated_files();
+
+  const pthread_t self = pthread_self();
+  const auto stopped_by = std::make_shared<std::atomic<int>>(0);
+  run.on_process_end = [self] { pthread_kill(self, kNews); };
+  run.on_job_stop = [self, stopped_by](int signal) {
+    *stopped_by = signal;
+    pthread_kill(self, kNews);
+  };
+  start();
+
+  sigdelset(&all, kTracerSignal);
+  while (!run.processes().empty()) {
+    siginfo_t signal{};
+    if (sigwaitinfo(&all, &signal) < 0) continue;
+    if (signal.si_signo != kNews) {
+      pass_on(run, signal);
+      continue;
+    }
+    reap_orphans();
+    if (const int stop = stopped_by->exchange(0); stop != 0) take_default_action(stop);
+  }
+  reap_orphans();
+}
+
+void die_of(int signal) {
+  prctl(PR_SET_DUMPABLE, 0);  // any core file is the program's
+  take_default_action(signal);
+}
+
+}  // namespace mvee

@@ -1,0 +1,85 @@
+// Ending a thread or a process. The kernel does not know a follower by the leader's tid, so what it
+// would store into memory at that point is stored here, under the run token.
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "ghumvee/handlers/handlers.h"
+#include "ghumvee/process/fast_path.h"
+
+namespace mvee {
+namespace {
+
+// Returns the futex words that it has marked.
+std::vector<uint64_t> walk_robust_list(const Memory& memory, uint64_t head_address, pid_t tid) {
+  struct Head {
+    uint64_t first, futex_offset, pending;
+  };
+  std::vector<uint64_t> marked;
+  const std::optional<Head> head =
+      head_address == 0 ? std::nullopt : memory.get<Head>(head_address);
+  if (!head) return marked;
+  const auto abandon = [&](uint64_t entry) {
+    const uint64_t address = (entry & ~uint64_t{1}) + head->futex_offset;
+    const uint32_t word = memory.get<uint32_t>(address).value_or(0);
+    if ((word & FUTEX_TID_MASK) != static_cast<uint32_t>(tid)) return;
+    memory.put<uint32_t>(address, (word & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
+    marked.push_back(address);
+  };
+  uint64_t entry = head->first;
+  for (int count = 0; count < ROBUST_LIST_LIMIT && entry != 0 && entry != head_address; ++count) {
+    abandon(entry);
+    entry = memory.get<uint64_t>(entry & ~uint64_t{1}).value_or(0);
+  }
+  if (head->pending != 0) abandon(head->pending);
+  return marked;
+}
+
+void wake_one(Thread& thread, uint64_t address) {
+  thread.leader().call(SYS_futex, {address, FUTEX_WAKE, 1});
+}
+
+void clear_tid(Thread& thread) {
+  if (thread.clear_tid[0] == 0) return;
+  thread.leader().call(SYS_set_tid_address, {0});
+  thread.put_all([&](unsigned variant) { return thread.clear_tid[variant]; }, pid_t{0});
+  wake_one(thread, thread.clear_tid[0]);
+}
+
+}  // namespace
+
+void abandon_robust_mutexes(Thread& thread, unsigned first_variant) {
+  for (unsigned variant = first_variant; variant < thread.size(); ++variant) {
+    const std::vector<uint64_t> marked =
+        walk_robust_list(thread.task(variant).memory(),
+                         std::exchange(thread.robust_list[variant], 0), thread.visible_tid);
+    for (const uint64_t address : marked) {
+      if (variant == 0) wake_one(thread, address);
+    }
+  }
+}
+
+void handle_exit(Thread& thread) {
+  Process& process = *thread.process;
+  const uint64_t number = thread.call().number;
+  const bool others_go_on =
+      number == SYS_exit && std::ranges::any_of(process.threads, [&](Thread* other) {
+        return other != &thread && !other->has_exited;
+      });
+  if (others_go_on || thread.group().has_other_processes()) abandon_robust_mutexes(thread, 0);
+  if (others_go_on || process.borrows_space) clear_tid(thread);
+  if (!others_go_on) {
+    process.state = Process::State::Ending;
+    thread.leader().start_call(number, thread.args());
+    throw ThreadExited{};
+  }
+  recycle_thread_block(thread);
+  thread.has_exited = true;
+  for (unsigned variant = 0; variant < thread.size(); ++variant) {
+    thread.task(variant).start_call(number, thread.args(variant));
+  }
+  thread.group().leave(thread);
+  thread.group().vacate({thread.seat});
+  throw ThreadExited{};
+}
+
+}  // namespace mvee

@@ -1,0 +1,70 @@
+// Running a call on which all variants agree. Each function leaves the result in the registers of
+// every task, and leaves the tasks stopped.
+#pragma once
+
+#include "ghumvee/process/thread.h"
+
+namespace mvee {
+
+// Thrown by a call that ends the thread.
+struct ThreadExited {};
+
+void execute(Thread& thread);
+
+using Handler = void (*)(Thread&);
+// Null unless the number has a row that needs one.
+Handler find_handler(uint64_t number);
+
+// regular.cc: what the rows describe.
+int64_t run_in_leader(Thread& thread, bool may_block);
+void run_everywhere(Thread& thread);
+void copy_outputs(Thread& thread, int64_t result);
+void refuse(Thread& thread, int error);
+// Runs a call in the leader while the group's other threads go on.
+int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args);
+
+// special_files.cc
+bool handle_special_file(Thread& thread);
+void forget_descriptors(Thread& thread, uint64_t first, uint64_t last);
+
+// memory.cc
+void handle_mmap(Thread& thread);
+void handle_munmap(Thread& thread);
+void handle_mprotect(Thread& thread);
+void handle_mremap(Thread& thread);
+void handle_madvise(Thread& thread);
+// Applies the implicit-input hooks, and remembers the mapping for rewriting and backtraces.
+void register_code(Thread& thread, const CodeMapping& mapping);
+
+// shared_memory.cc
+void handle_shmat(Thread& thread);
+void handle_shmdt(Thread& thread);
+
+// clone.cc, exec.cc, exit.cc
+void handle_clone(Thread& thread);
+void handle_exec(Thread& thread);
+void handle_exit(Thread& thread);
+// The leader has just executed a program. Each follower has too, or does so in `exec_followers`.
+void start_program(Thread& thread, const std::function<void(const Descriptor&)>& exec_followers);
+void release_vfork_parent(Process& process);
+// Marks the robust mutexes that the thread holds, in those variants whose kernel will not.
+void abandon_robust_mutexes(Thread& thread, unsigned first_variant);
+
+// futex.cc, signal_calls.cc, task_state.cc
+void handle_futex(Thread& thread);
+void handle_sigaction(Thread& thread);
+void handle_sigprocmask(Thread& thread);
+void handle_sigreturn(Thread& thread);
+void handle_sigtimedwait(Thread& thread);
+void handle_arch_prctl(Thread& thread);
+void handle_prctl(Thread& thread);
+void handle_set_tid_address(Thread& thread);
+void handle_set_robust_list(Thread& thread);
+void handle_get_robust_list(Thread& thread);
+void handle_limits(Thread& thread);
+void handle_affinity(Thread& thread);
+void handle_close_range(Thread& thread);
+void handle_chroot(Thread& thread);
+void note_change_of_user(Thread& thread);
+
+}  // namespace mvee

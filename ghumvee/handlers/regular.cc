@@ -1,0 +1,107 @@
+// Calls that their row describes in full.
+#include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/spans.h"
+#include "replication/epoll.h"
+
+namespace mvee {
+namespace {
+
+using replication::EpollTable;
+
+bool copy_span(const Memory& from, uint64_t source, const Memory& to, uint64_t target,
+               uint64_t size) {
+  std::array<uint8_t, 64 * 1024> chunk;
+  for (uint64_t done = 0; done < size; done += chunk.size()) {
+    const size_t wanted = std::min<uint64_t>(chunk.size(), size - done);
+    const size_t got = from.read_some(source + done, chunk.data(), wanted);
+    // A read-only buffer that the kernel could not fill either is no difference.
+    if (!to.write(target + done, chunk.data(), got) &&
+        from.write(source + done, chunk.data(), got)) {
+      return false;
+    }
+    if (got < wanted) break;
+  }
+  return true;
+}
+
+int64_t run_epoll_ctl(Thread& thread) {
+  EpollTable& table = thread.space().block->epoll;
+  syscalls::Arguments args = thread.args();
+  const Memory leader = thread.leader().memory();
+  epoll_event event{};
+  if (substitute_epoll_data(table, args, leader, event)) {
+    if (event.data.u64 == EpollTable::kFull) return -ENOSPC;
+    args[replication::kEpollEventArgument] = thread.leader().runtime().scratch();
+    leader.put(thread.leader().runtime().scratch(), event);
+  }
+  const int64_t result = thread.leader().call(SYS_epoll_ctl, args);
+  for (unsigned variant = 0; result == 0 && variant < thread.size(); ++variant) {
+    const Memory memory = thread.task(variant).memory();
+    remember_epoll_data(table, variant, event.data.u32, thread.args(variant), memory);
+  }
+  return result;
+}
+
+}  // namespace
+
+int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args) {
+  thread.group().release(thread.seat);
+  const int64_t result = thread.leader().run(number, args);
+  Group::acquire(thread);
+  return result;
+}
+
+int64_t run_in_leader(Thread& thread, bool may_block) {
+  const syscalls::Call& call = thread.call();
+  const syscalls::Arguments args = thread.args();
+  int64_t result = 0;
+  if (replication::registers_epoll_data(call)) {
+    result = run_epoll_ctl(thread);
+  } else {
+    result = may_block ? run_blocking(thread, call.number, args)
+                       : thread.leader().run(call.number, args, false);
+  }
+  copy_outputs(thread, result);
+  for (unsigned index = 0; index < args.size(); ++index) {
+    if (call.args[index].kind == syscalls::Kind::ClosedDescriptor) {
+      forget_descriptors(thread, args[index], args[index]);
+    }
+  }
+  for (unsigned v = 0; replication::returns_epoll_data(call) && v < thread.size(); ++v) {
+    const Memory memory = thread.task(v).memory();
+    restore_epoll_data(thread.space().block->epoll, v, thread.args(v), result, memory);
+  }
+  thread.set_result(result);
+  return result;
+}
+
+void copy_outputs(Thread& thread, int64_t result) {
+  if (thread.size() == 1) return;
+  std::vector<Span> sources;
+  for_each_output(thread, 0, result, [&](const Span& span) { sources.push_back(span); });
+  for (unsigned variant = 1; variant < thread.size() && !sources.empty(); ++variant) {
+    size_t index = 0;
+    bool copied = true;
+    for_each_output(thread, variant, result, [&](const Span& target) {
+      copied =
+          copied && index < sources.size() &&
+          copy_span(thread.leader().memory(), sources[index].address, thread.task(variant).memory(),
+                    target.address, std::min(sources[index].filled, target.capacity));
+      ++index;
+    });
+    if (copied && index == sources.size()) continue;
+    throw Divergence{Divergence::Cause::Output, variant, {}, thread.call().effect};
+  }
+}
+
+void run_everywhere(Thread& thread) {
+  for (unsigned variant = 0; variant < thread.size(); ++variant) {
+    Task& task = thread.task(variant);
+    task.registers.set_result(task.call(thread.call().number, thread.args(variant)));
+    if (task.registers.result() != thread.leader().registers.result()) {
+      throw Divergence{Divergence::Cause::Results, variant};
+    }
+  }
+}
+
+}  // namespace mvee

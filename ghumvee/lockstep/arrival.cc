@@ -1,0 +1,158 @@
+// The first half of a rendezvous: waiting for every variant.
+#include "ghumvee/lockstep/rendezvous.h"
+#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/signals.h"
+#include "ipmon/image.h"
+#include "syscalls/table/lookup.h"
+
+namespace mvee {
+
+using replication::Entry;
+
+void Rendezvous::await_arrivals() {
+  for (Arrival& arrival : thread_.arrivals) arrival = {};
+  const auto has_arrived = [](const Arrival& arrival) {
+    return arrival.kind != Arrival::Kind::None;
+  };
+  watchdog_.reset();
+  std::optional<uint64_t> trap;
+  for (;;) {
+    while (poll_variants()) {
+    }
+    const bool is_complete = std::ranges::all_of(thread_.arrivals, has_arrived);
+    if (thread_.uses_ipmon()) {
+      if (!trap && !is_complete && has_arrived(thread_.arrivals[0])) {
+        trap = thread_.group().announce_trap(thread_.seat);
+      }
+      check_against_log(trap);
+    }
+    if (is_complete) break;
+    if (!watchdog_.look()) thread_.wait(watchdog_.deadline());
+  }
+  if (thread_.uses_ipmon()) thread_.group().mark_read();
+}
+
+bool Rendezvous::poll_variants() {
+  bool found = false;
+  for (unsigned variant = 0; variant < thread_.size(); ++variant) {
+    if (thread_.arrivals[variant].kind != Arrival::Kind::None) continue;
+    if (const std::optional<Stop> stop = thread_.task(variant).poll()) {
+      receive(variant, *stop);
+      found = true;
+    }
+  }
+  return found;
+}
+
+void Rendezvous::receive(unsigned variant, const Stop& stop) {
+  if (stop.kind == Stop::Kind::Call) return receive_call(variant);
+  if (stop.kind == Stop::Kind::Fault) return receive_fault(variant, stop.signal);
+  thread_.task(variant).proceed();
+}
+
+void Rendezvous::receive_call(unsigned variant) {
+  Task& task = thread_.task(variant);
+  const uint64_t number = task.registers.call_number();
+  const syscalls::Arguments args = task.registers.arguments();
+  if (task.runtime().in_ipmon(task.registers.rip)) {
+    if (number != ipmon::kDoorbell) throw Divergence{Divergence::Cause::Tampering, variant};
+    thread_.group().answer_doorbell(thread_);
+    return task.resume();
+  }
+  if (is_private_call(number, args, thread_.space().block->private_memory[variant])) {
+    return run_private_call(variant);
+  }
+  Arrival& arrival = thread_.arrivals[variant];
+  arrival = {Arrival::Kind::Call, number, syscalls::find_call(number, args)};
+  if (arrival.call != nullptr)
+    arrival.record = Record::of_task(*arrival.call, args, thread_.memory(variant));
+}
+
+void Rendezvous::run_private_call(unsigned variant) {
+  Task& task = thread_.task(variant);
+  const uint64_t number = task.registers.call_number();
+  const int64_t result = replication::run_private_call(
+      number, task.registers.arguments(), thread_.space().block->private_memory[variant],
+      [&](uint64_t own, const syscalls::Arguments& args) { return task.call(own, args); });
+  thread_.run.observer.private_call(thread_, variant, result);
+  if (variant == 0) {
+    thread_.group().count(number);
+    thread_.station().placement.note_stop(thread_);
+    const uint64_t site = task.registers.rip - kSyscallLength;
+    if (thread_.run.settings.ipmon == syscalls::Level::Full && heat_up(thread_, site) &&
+        std::ranges::count(hot_sites_, site) == 0) {
+      // Sites change only at a rendezvous, so ask for one.
+      hot_sites_.push_back(site);
+      task.set_attention(true);
+    }
+  }
+  task.registers.set_result(result);
+  task.resume();
+}
+
+void Rendezvous::receive_fault(unsigned variant, const siginfo_t& signal) {
+  Task& task = thread_.task(variant);
+  if (signal.si_signo == SIGTRAP && thread_.run.observer.claim_trap(thread_, variant, signal))
+    return;
+  if (task.runtime().in_ipmon(task.registers.rip)) return recover_ipmon(variant, signal.si_signo);
+  thread_.arrivals[variant] = {.kind = Arrival::Kind::Fault, .signal = signal};
+  if (signal.si_signo != SIGSEGV || signal.si_code != SI_KERNEL) return;
+  std::array<uint8_t, 3> code{};
+  task.memory().read_some(task.registers.rip, code.data(), code.size());
+  if (const unsigned length = tsc_read_length(code)) {
+    thread_.arrivals[variant] = {Arrival::Kind::Tsc, length};
+    repair_forced_signal(thread_, variant, SIGSEGV);
+  }
+}
+
+// IP-MON faults on the program's bad pointers, and on a `gs` that the program has set.
+void Rendezvous::recover_ipmon(unsigned variant, int signal) {
+  Task& task = thread_.task(variant);
+  const ipmon::Header& header = ipmon::header();
+  uint64_t offset = task.registers.rip - task.runtime().ipmon();
+  if (offset >= header.guarded_begin && offset < header.guarded_end) {
+    offset = header.guarded_end;
+  } else if (offset == header.syscall_check) {
+    offset = header.syscall_forward;
+  } else if (offset == header.tsc_check) {
+    offset = header.tsc_forward;
+  } else {
+    throw Divergence{Divergence::Cause::Tampering, variant};
+  }
+  task.registers.rip = task.runtime().ipmon() + offset;
+  repair_forced_signal(thread_, variant, signal);
+  task.resume();
+}
+
+// A follower that has stopped before an entry of the leader's disagrees with that entry.
+void Rendezvous::check_against_log(std::optional<uint64_t> trap) {
+  for (unsigned variant = 1; variant < thread_.size(); ++variant) {
+    if (thread_.arrivals[variant].kind == Arrival::Kind::None) continue;
+    if (trap && thread_.group().block->readers[variant].cursor == *trap) continue;
+    std::optional<LoggedEntry> entry = thread_.group().unread_entry(variant);
+    if (!entry) continue;
+    if (entry->header.kind == Entry::Kind::Output)
+      throw Divergence{Divergence::Cause::Output, variant};
+    if (entry->header.kind != Entry::Kind::Call)
+      throw Divergence{Divergence::Cause::Tampering, variant};
+
+    Arrival& logged = thread_.arrivals[0];
+    const auto number = static_cast<uint64_t>(entry->header.value);
+    logged = {.kind = number == replication::kReadTsc ? Arrival::Kind::Tsc : Arrival::Kind::Call,
+              .number = number,
+              .record = Record::of_entry(std::move(entry->payload)),
+              .in_process = true};
+    logged.call = syscalls::find_call(number, logged.record.arguments());
+    const Arrival& own = thread_.arrivals[variant];
+    Divergence divergence{Divergence::Cause::Arrivals, variant};
+    divergence.effect_performed = logged.call != nullptr && logged.call->effect &&
+                                  thread_.run.settings.policy == replication::Policy::Execution;
+    if (own.kind == Arrival::Kind::Call && own.number == number) {
+      divergence.difference = thread_.difference_from(variant);
+      if (divergence.difference) divergence.cause = Divergence::Cause::Arguments;
+    }
+    throw divergence;
+  }
+}
+
+}  // namespace mvee

@@ -1,0 +1,43 @@
+// The heart of GHUMVEE: wait until every variant of a thread has stopped, check that they agree,
+// and act once for all of them.
+#pragma once
+
+#include "ghumvee/lockstep/watchdog.h"
+#include "ghumvee/process/thread.h"
+
+namespace mvee {
+
+class Rendezvous {
+ public:
+  explicit Rendezvous(Thread& thread) : thread_(thread), watchdog_(thread) {}
+
+  // Leaves all variants stopped, for resume_all, unless it returns false.
+  bool meet();
+  [[nodiscard]] std::optional<uint64_t> waiting_mask() const { return waiting_mask_; }
+
+  // Deals with a stop that concerns one variant alone, or records the variant's arrival.
+  void receive(unsigned variant, const Stop& stop);
+
+ private:
+  void await_arrivals();
+  bool poll_variants();
+  void receive_call(unsigned variant);
+  void receive_fault(unsigned variant, const siginfo_t& signal);
+  void run_private_call(unsigned variant);
+  void recover_ipmon(unsigned variant, int signal);
+  void check_against_log(std::optional<uint64_t> trap);
+  void compare_kinds(unsigned variant) const;
+  bool compare_arguments();
+  std::optional<int64_t> take_completed();
+  void speed_up_hot_sites();
+  void do_call();
+  void do_tsc_read(std::optional<int64_t> ticks);
+  void take_turns();
+
+  Thread& thread_;
+  Watchdog watchdog_;
+  std::vector<uint64_t> hot_sites_;
+  std::optional<uint64_t> waiting_mask_;
+};
+
+}  // namespace mvee

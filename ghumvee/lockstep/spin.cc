@@ -1,0 +1,150 @@
+#include "ghumvee/lockstep/spin.h"
+
+#include <cstring>
+
+#include "ghumvee/image/instruction.h"
+#include "ghumvee/process/signals.h"
+
+namespace mvee {
+namespace {
+
+constexpr size_t kLongestCycle = 400;
+// Registers may hold leftovers in the first laps, but then a spin must repeat itself.
+constexpr unsigned kLapsToSettle = 4;
+
+bool is_same_state(Registers a, Registers b) {
+  constexpr uint64_t kArithmeticFlags = 0xcd5;
+  for (Registers* registers : {&a, &b}) {
+    registers->eflags &= kArithmeticFlags;
+    registers->leave_call();
+  }
+  return std::memcmp(&a, &b, sizeof a) == 0;
+}
+
+uint64_t value_of(image::Register name, const Registers& r, uint64_t next_instruction) {
+  const std::array<uint64_t, 18> values{r.rax,
+                                        r.rcx,
+                                        r.rdx,
+                                        r.rbx,
+                                        r.rsp,
+                                        r.rbp,
+                                        r.rsi,
+                                        r.rdi,
+                                        r.r8,
+                                        r.r9,
+                                        r.r10,
+                                        r.r11,
+                                        r.r12,
+                                        r.r13,
+                                        r.r14,
+                                        r.r15,
+                                        next_instruction,
+                                        0};
+  return values[static_cast<size_t>(name)];
+}
+
+class Prover {
+ public:
+  Prover(Thread& thread, unsigned variant)
+      : thread_(thread), variant_(variant), task_(thread.task(variant)) {}
+
+  bool prove() {
+    // Each step forces a SIGTRAP on the task, which must not cost the program its handler.
+    const uint64_t mask = task_.signal_mask();
+    const bool is_blocked = (mask & signal_bit(SIGTRAP)) != 0;
+    if (is_blocked) task_.set_signal_mask(mask & ~signal_bit(SIGTRAP));
+    const bool spins = find_cycle() && lap_changes_nothing() && reach_leader();
+    if (is_blocked) task_.set_signal_mask(mask);
+    if (other_stop_) {
+      task_.put_back(*other_stop_);
+      return false;
+    }
+    if ((*thread_.process->actions)[SIGTRAP].handler == SignalAction::kIgnore) {
+      repair_forced_signal(thread_, variant_, SIGTRAP);
+    }
+    if (!spins) task_.resume();
+    return spins;
+  }
+
+ private:
+  bool find_cycle() {
+    std::map<uint64_t, std::vector<Registers>> seen;
+    for (size_t count = 0; count < kLongestCycle; ++count) {
+      std::vector<Registers>& before = seen[task_.registers.rip];
+      const auto is_same = [&](const Registers& r) { return is_same_state(r, task_.registers); };
+      if (std::ranges::any_of(before, is_same)) return true;
+      before.push_back(task_.registers);
+      if (before.size() > kLapsToSettle || !step(false)) return false;
+    }
+    return false;
+  }
+
+  bool lap_changes_nothing() {
+    const Registers start = task_.registers;
+    const std::vector<uint8_t> vectors = task_.vector_registers();
+    for (size_t count = 0; count < kLongestCycle; ++count) {
+      if (!step(true)) return false;
+      if (!is_same_state(start, task_.registers)) continue;
+      return vectors == task_.vector_registers() &&
+             std::ranges::all_of(overwritten_, [&](const auto& byte) {
+               return task_.memory().template get<uint8_t>(byte.first) == byte.second;
+             });
+    }
+    return false;
+  }
+
+  bool reach_leader() {
+    const uint64_t goal = thread_.run.translate(thread_.leader().registers.rip, variant_);
+    for (size_t count = 0; count < kLongestCycle; ++count) {
+      if (task_.registers.rip == goal) return true;
+      if (!step(false)) return false;
+    }
+    return false;
+  }
+
+  bool step(bool notes_writes) {
+    const Registers& registers = task_.registers;
+    if (task_.runtime().range().contains(registers.rip)) return false;
+    std::array<uint8_t, image::kMaxInstructionLength> code{};
+    const size_t size = task_.memory().read_some(registers.rip, code.data(), code.size());
+    const auto instruction = image::decode_instruction({code.data(), size}, registers.rip);
+    // pushf would show the program the flag with which it is being stepped.
+    if (!instruction || instruction->enters_kernel || code[0] == 0x9c) return false;
+    if (notes_writes && !note_writes(*instruction)) return false;
+    const Stop stop = task_.step();
+    const bool has_stepped = stop.kind == Stop::Kind::Fault && stop.signal.si_signo == SIGTRAP &&
+                             stop.signal.si_code == TRAP_TRACE;
+    if (!has_stepped) other_stop_ = stop;
+    return has_stepped;
+  }
+
+  bool note_writes(const image::Instruction& instruction) {
+    const Registers& registers = task_.registers;
+    const uint64_t next = registers.rip + instruction.length;
+    for (const image::MemoryOperand& operand : instruction.writes) {
+      if (operand.segment == image::SegmentBase::Gs) return false;
+      const uint64_t address = (operand.segment == image::SegmentBase::Fs ? registers.fs_base : 0) +
+                               value_of(operand.base, registers, next) +
+                               value_of(operand.index, registers, next) * operand.scale +
+                               operand.displacement;
+      std::vector<uint8_t> bytes(operand.size);
+      bytes.resize(task_.memory().read_some(address, bytes.data(), bytes.size()));
+      for (size_t index = 0; index < bytes.size(); ++index) {
+        overwritten_.emplace(address + index, bytes[index]);
+      }
+    }
+    return !instruction.writes_elsewhere;
+  }
+
+  Thread& thread_;
+  unsigned variant_;
+  Task& task_;
+  std::map<uint64_t, uint8_t> overwritten_;  // what each byte held when the lap began
+  std::optional<Stop> other_stop_;
+};
+
+}  // namespace
+
+bool prove_spin(Thread& thread, unsigned variant) { return Prover(thread, variant).prove(); }
+
+}  // namespace mvee

@@ -1,0 +1,101 @@
+// What GHUMVEE knows about the memory of one process. Addresses are the leader's unless a member
+// has one for each variant.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "ghumvee/base/shared_memory.h"
+#include "ghumvee/process/run.h"
+#include "loader/plan/slices.h"
+#include "replication/process_block.h"
+
+namespace mvee {
+
+using replication::Range;
+using PerVariant = std::array<uint64_t, replication::kMaxVariants>;
+
+// Part of an ELF object that is mapped executable.
+struct CodeMapping {
+  Range range;
+  uint64_t file_offset = 0;
+  std::shared_ptr<const Code> code;
+  std::string path;
+  bool was_writable = false;  // so its sites are left alone
+};
+
+// A mapping whose stores other processes can see. Anonymous ones need no object.
+struct SharedMapping {
+  Range range;
+  uint64_t offset = 0;
+  std::shared_ptr<SharedObject> object;
+};
+
+// A site that jumps to IP-MON.
+struct RewrittenSite {
+  uint64_t jump = 0;
+  std::vector<uint8_t> original;  // what the jump replaced
+  PerVariant trampoline{};
+  uint64_t trampoline_size = 0;
+};
+
+struct TrampolinePage {
+  PerVariant address{};
+  uint64_t used = 0;
+};
+
+// IP-MON's hidden mappings, which a forked child does not inherit.
+struct HiddenMemory {
+  PerVariant group_block{};
+  PerVariant process_block{};
+  std::vector<PerVariant> spare_thread_blocks;
+  std::array<std::map<uint64_t, uint64_t>, replication::kMaxVariants> ranges;  // end to start
+  bool attached = false;
+  bool impossible = false;
+  std::unordered_map<uint64_t, unsigned> heat;  // traps that IP-MON could have taken, by site
+  unsigned total_heat = 0;
+};
+
+// What a forked child does inherit.
+struct SpaceLayout {
+  loader::Places places;
+  Range executable;
+  Range interpreter;
+  replication::Allocator code_room;
+  replication::Allocator mapped_room;
+  std::map<uint64_t, CodeMapping> code;      // by their end
+  std::map<uint64_t, SharedMapping> shared;  // by their end
+  std::map<uint64_t, RewrittenSite> sites;   // by the site's address
+  std::vector<TrampolinePage> trampoline_pages;
+  bool has_ipmon_code = false;
+  bool owns_gs = false;  // the program has set it, which rules IP-MON out
+};
+
+class AddressSpace : public SpaceLayout {
+ public:
+  explicit AddressSpace(Run& run);
+  [[nodiscard]] std::shared_ptr<AddressSpace> fork() const;
+
+  [[nodiscard]] const CodeMapping* code_at(uint64_t address) const;
+  // Whether mvee has placed something there, as opposed to the program naming a number.
+  [[nodiscard]] bool has_placed(unsigned variant, uint64_t address) const;
+  // Whether the range, in that variant's addresses, holds anything of the monitors'.
+  [[nodiscard]] bool overlaps_monitor(unsigned variant, Range range) const;
+  [[nodiscard]] bool agree(unsigned variant, const replication::Item& leader,
+                           const replication::Item& own) const;
+
+  // Drops what was known about the range.
+  void unmapped(Range range);
+  // The mapping at `from`, if shared, now also lies at `to`.
+  void remapped(uint64_t from, Range to);
+
+  SharedMemory<replication::ProcessBlock> block;
+  HiddenMemory hidden;
+
+ private:
+  Run& run_;
+};
+
+}  // namespace mvee

@@ -1,0 +1,46 @@
+// Where each variant of a thread stands, and the ways in which they can disagree.
+#pragma once
+
+#include <csignal>
+#include <optional>
+
+#include "ghumvee/process/record.h"
+
+namespace mvee {
+
+struct Arrival {
+  enum class Kind : uint8_t {
+    None,  // still running, or waiting in IP-MON
+    Call,
+    Tsc,
+    Fault,
+    Spin,  // stopped by the watchdog
+  };
+
+  Kind kind = Kind::None;
+  uint64_t number = 0;                   // of a Call; the instruction's length for a trapped Tsc
+  const syscalls::Call* call = nullptr;  // null for a number without a row
+  Record record;
+  siginfo_t signal{};       // of a Fault
+  bool in_process = false;  // the leader made this call in IP-MON, and may have run on since
+};
+
+// Thrown by whatever finds it. The thread's arrivals tell the rest.
+struct Divergence {
+  enum class Cause : uint8_t {
+    Arrivals,   // different calls, a fault in only some, or different faults
+    Arguments,  // see `difference`
+    Results,    // a call that each variant ran gave different results
+    Output,     // the variant's memory could not take what the leader's call returned
+    Killed,     // the variant was killed from outside
+    Tampering,  // the variant misused the monitor's code or buffers
+    Stall,      // the variant kept the others waiting beyond --stall-timeout
+  };
+
+  Cause cause;
+  unsigned variant;  // the first that disagrees with the leader
+  std::optional<Difference> difference{};
+  bool effect_performed = false;
+};
+
+}  // namespace mvee

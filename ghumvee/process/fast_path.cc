@@ -1,0 +1,256 @@
+#include "ghumvee/process/fast_path.h"
+
+#include <sys/syscall.h>
+
+#include "ghumvee/base/random.h"
+#include "ghumvee/image/rewriting.h"
+#include "ghumvee/tracee/lending.h"
+#include "ipmon/image.h"
+
+namespace mvee {
+namespace {
+
+using replication::align_up;
+using replication::kPageSize;
+
+// Setting IP-MON up costs about as much as 16 traps, and rewriting a site as much as 3.
+constexpr unsigned kHotSite = 16;
+constexpr unsigned kWarmSite = 3;
+constexpr unsigned kHotProcess = 96;
+constexpr unsigned kGivenUp = UINT_MAX / 2;
+
+constexpr uint64_t kReadWrite = PROT_READ | PROT_WRITE;
+constexpr uint64_t kFresh = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+
+// Each variant's hidden mappings lie at places of their own, so that one says nothing of another.
+// `address` is 0 for a new place.
+bool map_hidden(Thread& thread, unsigned variant, uint64_t& address, uint64_t size,
+                const Descriptor* file) {
+  Task& task = thread.task(variant);
+  const int64_t fd = file == nullptr ? 0 : lend(task, thread.process->pids[variant], *file, O_RDWR);
+  if (fd < 0) return false;
+  const uint64_t flags = (file == nullptr ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED) |
+                         (address == 0 ? MAP_FIXED_NOREPLACE : MAP_FIXED);
+  const Range zone = thread.run.variants[variant].map.at(replication::zone::kHidden);
+  int64_t result = -EEXIST;
+  for (int attempt = 0; attempt < 8 && result == -EEXIST; ++attempt) {
+    const uint64_t place = address != 0 ? address : loader::draw_place(zone, size, secret_random);
+    result = task.call(SYS_mmap, {place, size, kReadWrite, flags, static_cast<uint64_t>(fd), 0});
+  }
+  if (file != nullptr) task.call(SYS_close, {static_cast<uint64_t>(fd)});
+  if (result < 0) return false;
+  address = result;
+  task.call(SYS_madvise, {address, size, MADV_DONTFORK});
+  thread.space().hidden.ranges[variant][address + align_up(size)] = address;
+  return true;
+}
+
+bool map_ipmon_code(Task& task) {
+  const uint64_t address = task.runtime().ipmon();
+  const std::span<const uint8_t> image = ipmon::image();
+  return task.call(SYS_mmap, {address, image.size(), kReadWrite, kFresh}) >= 0 &&
+         task.memory().write(address, image.data(), image.size()) &&
+         task.call(SYS_mprotect, {address, image.size(), PROT_READ | PROT_EXEC}) == 0;
+}
+
+bool attach_space(Thread& thread) {
+  AddressSpace& space = thread.space();
+  HiddenMemory& hidden = space.hidden;
+  const auto& group = thread.group().block;
+  if (!group.file() || !space.block.file()) return false;
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    if ((!space.has_ipmon_code && !map_ipmon_code(thread.task(v))) ||
+        !map_hidden(thread, v, hidden.group_block[v], group.size(), &group.file()) ||
+        !map_hidden(thread, v, hidden.process_block[v], space.block.size(), &space.block.file())) {
+      return false;
+    }
+  }
+  return space.has_ipmon_code = true;
+}
+
+bool attach_thread(Thread& thread) {
+  Run& run = thread.run;
+  HiddenMemory& hidden = thread.space().hidden;
+  PerVariant blocks{};
+  if (hidden.spare_thread_blocks.empty()) {
+    for (unsigned v = 0; v < thread.size(); ++v) {
+      if (!map_hidden(thread, v, blocks[v], ipmon::kThreadMappingSize, nullptr)) return false;
+      blocks[v] += ipmon::kThreadBlockOffset;
+    }
+  } else {
+    blocks = hidden.spare_thread_blocks.back();
+    hidden.spare_thread_blocks.pop_back();
+  }
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    Task& task = thread.task(v);
+    const ipmon::ThreadBlock block{
+        .self = reinterpret_cast<ipmon::ThreadBlock*>(blocks[v]),
+        .attention = task.has_attention() ? 1U : 0U,
+        .key = uint64_t{run.variants[v].key} << 32,
+        .group = reinterpret_cast<replication::GroupBlock*>(hidden.group_block[v]),
+        .process = reinterpret_cast<replication::ProcessBlock*>(hidden.process_block[v]),
+        .leader_map = run.variants[0].map,
+        .own_map = run.variants[v].map,
+        .tsc_scale = run.tsc_scale(),
+        .variant = v,
+        .variants = run.size(),
+        .seat = thread.seat,
+        .level = run.settings.ipmon,
+        .policy = run.settings.policy,
+        .monitor_reads_log = run.observer.reads_log(),
+    };
+    task.memory().put(blocks[v], block);
+    task.registers.gs_base = task.ipmon_block = blocks[v];
+  }
+  return true;
+}
+
+std::optional<image::Detour> plan_site(Thread& thread, uint64_t site) {
+  constexpr uint64_t kLongestSite = 3;
+  constexpr uint64_t kVdsoFunction = 16;
+  const loader::Runtime& runtime = thread.leader().runtime();
+  std::span<const uint8_t> file = loader::stub_image();
+  uint64_t offset = site - runtime.vdso();
+  uint64_t start = replication::align_down(offset, kVdsoFunction);
+  if (!runtime.vdso_sites().contains(site)) {
+    const CodeMapping* mapping = thread.space().code_at(site);
+    if (mapping == nullptr || mapping->was_writable) return std::nullopt;
+    file = mapping->code->object->bytes();
+    offset = site - mapping->range.start + mapping->file_offset;
+    start = mapping->code->object->function_start(offset).value_or(UINT64_MAX);
+  }
+  if (start > offset || offset + kLongestSite > file.size()) return std::nullopt;
+  const uint64_t length = std::max<uint64_t>(tsc_read_length(file.subspan(offset)), kSyscallLength);
+  auto detour = image::plan_detour(file.subspan(start, offset - start + length), offset - start);
+  if (!detour) return std::nullopt;
+  // A breakpoint, a hook or the program itself may have changed the code.
+  std::vector<uint8_t> present(detour->code.size());
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    const uint64_t address = thread.run.translate(site, v) - present.size();
+    if (!thread.task(v).memory().read(address, present.data(), present.size()) ||
+        present != detour->code) {
+      return std::nullopt;
+    }
+  }
+  return detour;
+}
+
+TrampolinePage* find_trampoline_page(Thread& thread, uint64_t site) {
+  constexpr uint64_t kReach = replication::kGiB;
+  constexpr uint64_t kLargest = 256;
+  std::vector<TrampolinePage>& pages = thread.space().trampoline_pages;
+  for (TrampolinePage& page : pages) {
+    if (page.address[0] - site + kReach < 2 * kReach && page.used + kLargest <= kPageSize) {
+      return &page;
+    }
+  }
+  for (uint64_t distance = kReach / 2; distance < kReach; distance += kReach / 64) {
+    TrampolinePage page;
+    unsigned mapped = 0;
+    for (; mapped < thread.size(); ++mapped) {
+      // Even beside an image that cannot be moved, no two variants get the same page.
+      const bool is_fixed = !thread.run.variants[0].map.contains(site);
+      page.address[mapped] = replication::align_down(thread.run.translate(site, mapped)) +
+                             distance + (is_fixed ? mapped * kPageSize : 0);
+      const syscalls::Arguments args{page.address[mapped], kPageSize, PROT_READ | PROT_EXEC,
+                                     kFresh};
+      if (thread.task(mapped).call(SYS_mmap, args) < 0) break;
+    }
+    if (mapped == thread.size()) return &pages.emplace_back(page);
+    while (mapped-- > 0) thread.task(mapped).call(SYS_munmap, {page.address[mapped], kPageSize});
+  }
+  return nullptr;
+}
+
+bool rewrite(Thread& thread, uint64_t site, const image::Detour& detour) {
+  TrampolinePage* page = find_trampoline_page(thread, site);
+  if (page == nullptr) return false;
+  const ipmon::Header& header = ipmon::header();
+  const uint32_t entry =
+      detour.kind == image::SiteKind::Syscall ? header.enter_from_syscall : header.enter_from_tsc;
+  RewrittenSite record{.jump = site - detour.code.size()};
+  std::vector<image::Rewrite> rewrites;
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    record.trampoline[v] = page->address[v] + page->used;
+    auto built = build_rewrite(detour, thread.run.translate(site, v), record.trampoline[v],
+                               thread.task(v).runtime().ipmon() + entry);
+    if (!built || page->used + built->trampoline.size() > kPageSize) return false;
+    record.trampoline_size = std::max(record.trampoline_size, built->trampoline.size());
+    rewrites.push_back(std::move(*built));
+  }
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    thread.task(v).patch(record.trampoline[v], rewrites[v].trampoline);
+    thread.task(v).patch(thread.run.translate(record.jump, v), rewrites[v].jump);
+  }
+  page->used += align_up(record.trampoline_size, 16);
+  record.original.assign(detour.code.begin(), detour.code.begin() + std::ssize(rewrites[0].jump));
+  thread.space().sites[site] = std::move(record);
+  return true;
+}
+
+}  // namespace
+
+bool heat_up(Thread& thread, uint64_t site) {
+  AddressSpace& space = thread.space();
+  HiddenMemory& hidden = space.hidden;
+  if (thread.process->borrows_space || space.owns_gs || hidden.impossible) return false;
+  if (thread.uses_ipmon() && space.sites.contains(site)) return false;
+  const unsigned heat = ++hidden.heat[site];
+  const bool is_hot_process = hidden.attached || ++hidden.total_heat >= kHotProcess;
+  return heat >= (is_hot_process ? kWarmSite : kHotSite) && heat < kGivenUp;
+}
+
+void speed_up(Thread& thread, uint64_t site) {
+  AddressSpace& space = thread.space();
+  HiddenMemory& hidden = space.hidden;
+  if (space.owns_gs || hidden.impossible) return;
+  const bool is_rewritten = space.sites.contains(site);
+  const std::optional<image::Detour> detour = is_rewritten ? std::nullopt : plan_site(thread, site);
+  hidden.heat[site] = kGivenUp;
+  if (!is_rewritten && !detour) return;
+  hidden.attached = hidden.attached || attach_space(thread);
+  hidden.impossible = !hidden.attached;
+  if (hidden.impossible || (!thread.uses_ipmon() && !attach_thread(thread))) return;
+  if (is_rewritten || rewrite(thread, site, *detour)) hidden.heat[site] = 0;
+}
+
+void restore_sites(Thread& thread, Range range) {
+  auto& sites = thread.space().sites;
+  const auto last = sites.lower_bound(range.end);
+  for (auto site = sites.lower_bound(range.start); site != last; site = sites.erase(site)) {
+    for (unsigned v = 0; v < thread.size(); ++v) {
+      thread.task(v).patch(thread.run.translate(site->second.jump, v), site->second.original);
+    }
+  }
+}
+
+void surrender_gs(Thread& thread) {
+  thread.space().owns_gs = true;
+  restore_sites(thread, {0, replication::kUserSpaceEnd});
+  for (const auto& task : thread.tasks) task->ipmon_block = 0;
+}
+
+void remap_group_block(Thread& thread, const Group& group) {
+  HiddenMemory& hidden = thread.space().hidden;
+  for (unsigned v = 0; hidden.attached && v < thread.size(); ++v) {
+    if (!map_hidden(thread, v, hidden.group_block[v], group.block.size(), &group.block.file())) {
+      throw Failure("cannot give IP-MON the log of the process that it now shares memory with");
+    }
+  }
+}
+
+void recycle_thread_block(Thread& thread) {
+  if (!thread.uses_ipmon()) return;
+  PerVariant& blocks = thread.space().hidden.spare_thread_blocks.emplace_back();
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    blocks[v] = std::exchange(thread.task(v).ipmon_block, 0);
+  }
+}
+
+uint64_t monitor_gs(const Thread& thread, unsigned variant) {
+  const Task& task = thread.task(variant);
+  if (task.ipmon_block != 0) return task.ipmon_block;
+  return thread.run.uses_ipmon() ? task.runtime().idle_block() : 0;
+}
+
+}  // namespace mvee

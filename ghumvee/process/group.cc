@@ -1,0 +1,248 @@
+#include "ghumvee/process/group.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "ghumvee/process/thread.h"
+
+namespace mvee {
+namespace {
+
+using replication::Entry;
+using replication::kNobody;
+using replication::Seat;
+
+void ring(replication::Bell& bell) {
+  if (bell.disarm()) syscall(SYS_futex, &bell, FUTEX_WAKE, INT_MAX);
+}
+
+}  // namespace
+
+Group::Group(Run& run) : block(run.uses_ipmon()), run_(run) {}
+
+void Group::join(Thread& thread) {
+  const std::lock_guard lock(mutex_);
+  block->token.announce(thread.seat);
+  if (members_.empty()) {
+    block->token.request(thread.seat);
+    for (replication::Reader& reader : block->readers) reader.baton = thread.seat;
+  }
+  members_[thread.seat] = &thread;
+  Membership& membership = processes_[thread.process.get()];
+  if (membership.threads++ == 0) membership.pids = thread.process->pids;
+  size_ = members_.size();
+  process_count_ = processes_.size();
+  if (killed_) {
+    for (const pid_t pid : membership.pids) ::kill(pid, SIGKILL);
+  }
+}
+
+void Group::leave(Thread& thread) {
+  show_log();
+  std::unique_lock lock(mutex_);
+  if (members_.erase(thread.seat) == 0) return;
+  if (--processes_[thread.process.get()].threads == 0) processes_.erase(thread.process.get());
+  size_ = members_.size();
+  process_count_ = processes_.size();
+  lock.unlock();
+  if (size_ == 0) collect_counts();
+}
+
+bool Group::kill() {
+  const std::lock_guard lock(mutex_);
+  if (killed_.exchange(true)) return false;
+  for (const auto& [process, membership] : processes_) {
+    for (const pid_t pid : membership.pids) ::kill(pid, SIGKILL);
+  }
+  return true;
+}
+
+void Group::acquire(Thread& thread) {
+  // The group changes if the process is absorbed meanwhile; the request goes with it.
+  thread.group().block->seat(thread.seat).in_monitor = 1;
+  if (!thread.group().block->token.request(thread.seat)) {
+    thread.group().answer_doorbell(thread);
+    while (thread.group().block->token.owner() != thread.seat) thread.wait();
+  }
+  thread.group().catch_up(thread);
+}
+
+void Group::catch_up(Thread& thread) {
+  block->seat(thread.seat).in_monitor = 0;
+  block->calls_in_turn = 0;
+  if (block->batons_free == 0 && run_.size() > 1) {
+    block->begin_entry(Entry::Kind::Resume, thread.seat, 0);
+    block->end_entry(0);
+    block->head = block->end;
+    ring(block->published);
+    for (unsigned variant = 1; variant < run_.size(); ++variant) {
+      while (block->readers[variant].baton != thread.seat) thread.wait();
+    }
+  }
+  block->batons_free = 0;
+  for (unsigned variant = 1; variant < run_.size(); ++variant) {
+    block->readers[variant].baton = thread.seat;
+  }
+  mark_read();
+}
+
+void Group::release(Seat seat) {
+  block->batons_free = 1;
+  for (unsigned variant = 1; variant < run_.size(); ++variant) {
+    block->readers[variant].baton = kNobody;
+  }
+  pass_token_to(block->token.release(seat));
+}
+
+void Group::pass_token_to(Seat seat) {
+  if (seat == kNobody) return;
+  if (block->seat(seat).in_monitor != 0) return wake(seat);
+  ring(block->seat(seat).turn[0]);
+}
+
+void Group::vacate(const std::vector<Seat>& seats) {
+  const auto is_vacated = [&](Seat seat) { return std::ranges::count(seats, seat) != 0; };
+  for (const Seat seat : seats) {
+    block->token.withdraw(seat);
+    block->seat(seat).in_monitor = 0;
+  }
+  const Seat owner = block->token.owner();
+  if (!is_vacated(owner)) return;
+  block->end = block->head;
+  // A live follower thread that has the baton is still watching the log, and must keep it.
+  const Seat baton = block->readers[1].baton;
+  if (run_.size() > 1 && baton != kNobody && !is_vacated(baton)) {
+    return pass_token_to(block->token.release(owner));
+  }
+  mark_read();
+  release(owner);
+}
+
+void Group::absorb(Thread& thread, const std::function<void()>& remap) {
+  const std::shared_ptr<Group> old = thread.process->group;
+  // Both tokens are held while the block changes, so no request can succeed unseen.
+  join(thread);
+  try {
+    block->seat(thread.seat).in_monitor = 1;
+    if (!block->token.request(thread.seat)) answer_doorbell(thread);
+    while (block->token.owner() != thread.seat) thread.wait();
+    catch_up(thread);
+    for (Thread* member : thread.process->threads) {
+      if (member != &thread && !member->has_exited) join(*member);
+    }
+    remap();
+  } catch (...) {
+    for (Thread* member : thread.process->threads) leave(*member);
+    vacate({thread.seat});
+    throw;
+  }
+  thread.process->group = shared_from_this();
+  for (size_t index = 0; index < block->shadowed.size(); ++index) {
+    block->shadowed[index] |= old->block->shadowed[index];
+  }
+  for (Thread* member : thread.process->threads) {
+    old->leave(*member);
+    if (member == &thread) continue;
+    replication::SeatState& before = old->block->seat(member->seat);
+    block->seat(member->seat).in_monitor = before.in_monitor.load();
+    if (old->block->token.is_waiting(member->seat)) block->token.request(member->seat);
+    for (replication::Bell& bell : before.turn) ring(bell);
+  }
+  answer_doorbell(thread);
+}
+
+uint64_t Group::announce_trap(Seat seat) {
+  const uint64_t position = block->end;
+  block->begin_entry(Entry::Kind::Trap, seat, 0);
+  block->end_entry(0);
+  block->head = block->end;
+  ring(block->published);
+  return position;
+}
+
+void Group::mark_read() {
+  show_log();
+  for (unsigned variant = 1; variant < run_.size(); ++variant) {
+    block->readers[variant].cursor.store(block->end, std::memory_order_relaxed);
+  }
+  block->slowest = block->end;
+}
+
+bool Group::is_read() const {
+  for (unsigned variant = 1; variant < run_.size(); ++variant) {
+    if (block->readers[variant].cursor != block->head) return false;
+  }
+  return true;
+}
+
+std::optional<LoggedEntry> Group::unread_entry(unsigned variant) const {
+  const uint64_t cursor = block->readers[variant].cursor;
+  if (cursor == block->head) return std::nullopt;
+  return entry_at(cursor);
+}
+
+LoggedEntry Group::entry_at(uint64_t position) const {
+  const Entry& shared = block->ring.at(position);
+  LoggedEntry entry{position, shared};
+  entry.header.payload_size = std::min(entry.header.payload_size, replication::Ring::kMaxPayload);
+  entry.payload.assign(shared.payload(), shared.payload() + entry.header.payload_size);
+  return entry;
+}
+
+void Group::show_log() {
+  if (!run_.observer.reads_log()) return;
+  const std::lock_guard lock(log_mutex_);
+  const uint64_t head = block->head;
+  if (head - shown_ > replication::Ring::kSize) shown_ = head;
+  while (shown_ < head) {
+    const LoggedEntry entry = entry_at(shown_);
+    std::unique_lock members_lock(mutex_);
+    const auto member = members_.find(entry.header.seat);
+    const pid_t tid = member == members_.end() ? 0 : member->second->visible_tid;
+    members_lock.unlock();
+    run_.observer.log_entry(*this, tid, entry.header, entry.payload);
+    shown_ += entry.header.size();
+  }
+  block->readers[0].cursor = shown_;
+}
+
+void Group::answer_doorbell(Thread& caller) {
+  show_log();
+  wake(block->token.owner());
+  if (block->token.is_wanted() && !watching_.exchange(true)) {
+    block->watched = 1;
+    Tracer& tracer = caller.tracer();
+    tracer.start([self = shared_from_this(), &tracer] { self->watch(tracer); });
+  }
+}
+
+// While threads wait for the token, its owner's fiber is woken now and then to look for a spin.
+void Group::watch(Tracer& tracer) {
+  constexpr auto kPeriod = std::chrono::milliseconds(2);
+  while (!killed_ && size_ != 0) {
+    const Clock::time_point end = Clock::now() + kPeriod;
+    while (Clock::now() < end) tracer.wait(end);
+    wake(block->token.owner());
+    if (block->token.is_wanted()) continue;
+    block->watched = 0;
+    watching_ = false;
+    if (!block->token.is_wanted() || watching_.exchange(true)) return;
+    block->watched = 1;
+  }
+}
+
+void Group::wake(Seat seat) {
+  const std::lock_guard lock(mutex_);
+  if (const auto member = members_.find(seat); member != members_.end()) member->second->wake();
+}
+
+void Group::collect_counts() {
+  run_.update_outcome([this](Outcome& outcome) {
+    for (size_t number = 0; number < monitored_.size(); ++number) {
+      outcome.calls.monitored[number] += monitored_[number].exchange(0);
+      outcome.calls.in_process[number] += std::exchange(block->in_process_calls[number], 0);
+    }
+  });
+}
+
+}  // namespace mvee

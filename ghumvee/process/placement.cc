@@ -1,0 +1,114 @@
+#include "ghumvee/process/placement.h"
+
+#include "ghumvee/process/thread.h"
+
+namespace mvee {
+namespace {
+
+// Gathering saves about 150 µs at each rendezvous, and makes the variants compute in turn.
+constexpr auto kPeriod = std::chrono::milliseconds(2);
+constexpr unsigned kBusy = 6;
+
+void set_affinity(pid_t tid, const cpu_set_t& cores) {
+  sched_setaffinity(tid, sizeof cores, &cores);
+}
+
+}  // namespace
+
+cpu_set_t only_core(int core) {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  CPU_SET(core, &cores);
+  return cores;
+}
+
+Cores::Cores() : load_(CPU_SETSIZE) { sched_getaffinity(0, sizeof allowed_, &allowed_); }
+
+std::optional<int> Cores::unused() {
+  for (int core = 0, left = CPU_COUNT(&allowed_); left > 0; ++core) {
+    if (!CPU_ISSET(core, &allowed_)) continue;
+    if (load_[core] == 0) return core;
+    --left;
+  }
+  return std::nullopt;
+}
+
+Placement::~Placement() {
+  if (core_) --cores_.load(*core_);
+}
+
+void Placement::note_stop(Thread& thread) {
+  if (++recent_ >= kBusy && !core_) {
+    const Clock::time_point now = Clock::now();
+    if (now - counting_since_ < kPeriod) gather(sched_getcpu());
+    counting_since_ = now;
+    recent_ = 0;
+  }
+  if (core_ && (!thread.pinning || thread.pinning->core != *core_)) pin(thread);
+}
+
+void Placement::adopt(Thread& thread) {
+  if (!thread.pinning) return;
+  pinned_.insert(&thread);
+  if (!core_) gather(thread.pinning->core);
+}
+
+void Placement::forget(Thread& thread) { pinned_.erase(&thread); }
+
+void Placement::gather(int core) {
+  if (core < 0 || core >= CPU_SETSIZE) return;
+  if (core_) --cores_.load(*core_);
+  core_ = core;
+  ++cores_.load(core);
+  set_affinity(0, only_core(core));
+  if (!std::exchange(watching_, true)) tracer_.start([this] { watch(); });
+}
+
+void Placement::pin(Thread& thread) {
+  if (!thread.pinning) {
+    cpu_set_t own;
+    if (sched_getaffinity(thread.leader().tid(), sizeof own, &own) != 0) return;
+    if (!CPU_ISSET(*core_, &own)) return;
+    thread.pinning = {*core_, own};
+  }
+  thread.pinning->core = *core_;
+  for (const auto& task : thread.tasks) set_affinity(task->tid(), only_core(*core_));
+  pinned_.insert(&thread);
+}
+
+void Placement::scatter() {
+  for (Thread* thread : std::exchange(pinned_, {})) {
+    for (const auto& task : thread->tasks) {
+      if (task->death()) continue;
+      const bool leads = task == thread->tasks[0];
+      set_affinity(task->tid(), leads ? thread->pinning->own_affinity : cores_.allowed());
+    }
+    thread->pinning.reset();
+  }
+  if (core_) {
+    --cores_.load(*std::exchange(core_, std::nullopt));
+    set_affinity(0, cores_.allowed());
+  }
+  counting_since_ = Clock::now();
+  recent_ = 0;
+}
+
+void Placement::watch() {
+  for (unsigned crowded = 0; core_;) {
+    recent_ = 0;
+    const Clock::time_point end = Clock::now() + kPeriod;
+    while (Clock::now() < end) tracer_.wait(end);
+    if (!core_) break;
+    // A tracer that shares its core has had only its share of the time.
+    const int sharing = cores_.load(*core_);
+    crowded = sharing > 1 ? crowded + 1 : 0;
+    if (recent_ * sharing < kBusy) {
+      scatter();
+    } else if (const std::optional<int> free = crowded > 1 ? cores_.unused() : std::nullopt) {
+      gather(*free);
+    }
+  }
+  watching_ = false;
+}
+
+}  // namespace mvee

@@ -1,0 +1,100 @@
+#include "ghumvee/process/run.h"
+
+#include "ghumvee/base/random.h"
+#include "loader/plan/slices.h"
+
+namespace mvee {
+
+using replication::Seat;
+
+uint64_t raw_time() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+  return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
+}
+
+Run::Run(const Settings& chosen, Observer& watcher) : settings(chosen), observer(watcher) {
+  raw_time();  // the first reading is slow
+  start_time_ = raw_time();
+  start_ticks_ = __builtin_ia32_rdtsc();
+  const uint64_t runtime =
+      loader::draw_place(replication::zone::kRuntime, loader::Runtime::kSize, secret_random);
+  for (const auto& map : loader::draw_slices(settings.layout, size(), secret_random)) {
+    // Neither 0 nor all ones, which is what the upper half of an int usually holds.
+    const auto key = static_cast<uint32_t>(secret_random() % (UINT32_MAX - 1) + 1);
+    variants.push_back({map, {map.at(runtime)}, key});
+  }
+}
+
+uint64_t Run::tsc_scale() {
+  const std::lock_guard lock(mutex_);
+  if (tsc_scale_ == 0) {
+    const uint64_t time = raw_time() - start_time_;
+    const unsigned __int128 ticks = __builtin_ia32_rdtsc() - start_ticks_;
+    tsc_scale_ = static_cast<uint64_t>((ticks << 32) / time);
+  }
+  return tsc_scale_;
+}
+
+Seat Run::take_seat() {
+  const std::lock_guard lock(mutex_);
+  if (!free_seats_.empty()) return free_seats_.extract(free_seats_.begin()).value();
+  return next_seat_ < replication::kMaxSeats ? next_seat_++ : replication::kNobody;
+}
+
+void Run::free_seat(Seat seat) {
+  const std::lock_guard lock(mutex_);
+  free_seats_.insert(seat);
+}
+
+void Run::process_started(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  if (first_process_ == 0) first_process_ = pid;
+  processes_.insert(pid);
+}
+
+void Run::process_ended(pid_t pid, int status) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (pid == first_process_ && !outcome_.first_status) outcome_.first_status = status;
+    processes_.extract(pid);
+  }
+  on_process_end();
+}
+
+std::vector<pid_t> Run::processes() const {
+  const std::lock_guard lock(mutex_);
+  return {processes_.begin(), processes_.end()};
+}
+
+bool Run::monitors(pid_t pid) const {
+  const std::lock_guard lock(mutex_);
+  return processes_.contains(pid);
+}
+
+void Run::thread_started(Thread& thread) {
+  const std::lock_guard lock(mutex_);
+  threads_.insert(&thread);
+}
+
+void Run::thread_ended(Thread& thread) {
+  const std::lock_guard lock(mutex_);
+  threads_.erase(&thread);
+}
+
+void Run::for_each_thread(const std::function<void(Thread&)>& action) const {
+  const std::lock_guard lock(mutex_);
+  for (Thread* thread : threads_) action(*thread);
+}
+
+void Run::update_outcome(const std::function<void(Outcome&)>& change) {
+  const std::lock_guard lock(mutex_);
+  change(outcome_);
+}
+
+Outcome Run::outcome() const {
+  const std::lock_guard lock(mutex_);
+  return outcome_;
+}
+
+}  // namespace mvee

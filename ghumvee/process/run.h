@@ -1,0 +1,104 @@
+// What all processes of one run share. Any tracer may use it.
+#pragma once
+
+#include <sched.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "ghumvee/policy/settings.h"
+#include "ghumvee/process/code_cache.h"
+#include "ghumvee/process/observer.h"
+#include "ghumvee/process/placement.h"
+#include "ghumvee/process/shadows.h"
+#include "ghumvee/process/signal_relay.h"
+#include "loader/stub/stub.h"
+#include "replication/token.h"
+
+namespace mvee {
+
+// What is fixed for one variant for the whole run.
+struct Variant {
+  replication::AddressMap map;
+  loader::Runtime runtime;
+  uint32_t key = 0;
+};
+
+struct CallCounts {
+  std::array<uint64_t, replication::kCallNumbers> monitored{};
+  std::array<uint64_t, replication::kCallNumbers> in_process{};
+};
+
+struct Outcome {
+  std::optional<int> first_status;  // as from waitpid
+  std::optional<int> failure;       // one of mvee's own exit statuses
+  bool diverged = false;
+  bool stalled = false;
+  CallCounts calls;
+};
+
+class Run {
+ public:
+  Run(const Settings& chosen, Observer& watcher);
+
+  [[nodiscard]] unsigned size() const { return settings.variants; }
+  [[nodiscard]] bool uses_ipmon() const { return settings.ipmon != syscalls::Level::Off; }
+  // One of the leader's addresses, as `variant` has it.
+  [[nodiscard]] uint64_t translate(uint64_t address, unsigned variant) const {
+    return variants[0].map.translate(address, variants[variant].map);
+  }
+  uint64_t tsc_scale();
+
+  // kNobody when there are too many threads.
+  replication::Seat take_seat();
+  void free_seat(replication::Seat seat);
+
+  // By the leader's pid.
+  void process_started(pid_t pid);
+  void process_ended(pid_t pid, int status);
+  [[nodiscard]] std::vector<pid_t> processes() const;
+  [[nodiscard]] bool monitors(pid_t pid) const;
+  [[nodiscard]] pid_t first_process() const { return first_process_; }
+
+  // Threads that have a fiber. `action` runs under a lock, and may only wake them or leave errands.
+  void thread_started(Thread& thread);
+  void thread_ended(Thread& thread);
+  void for_each_thread(const std::function<void(Thread&)>& action) const;
+
+  void update_outcome(const std::function<void(Outcome&)>& change);
+  [[nodiscard]] Outcome outcome() const;
+
+  const Settings settings;
+  Observer& observer;
+  std::vector<Variant> variants;
+  CodeCache code;
+  Shadows shadows;
+  SignalRelay relay;
+  Cores cores;
+  // Called, by any tracer, when a process has ended or the first one has stopped.
+  std::function<void()> on_process_end;
+  std::function<void(int signal)> on_job_stop;
+  // Gives a new thread a fiber, which begins with `prepare`.
+  std::function<void(std::shared_ptr<Thread>, std::function<void(Thread&)> prepare)> serve;
+
+ private:
+  mutable std::mutex mutex_;
+  std::set<replication::Seat> free_seats_;
+  replication::Seat next_seat_ = 0;
+  std::multiset<pid_t> processes_;
+  std::set<Thread*> threads_;
+  std::atomic<pid_t> first_process_ = 0;
+  Outcome outcome_;
+  uint64_t start_ticks_;
+  uint64_t start_time_;
+  uint64_t tsc_scale_ = 0;
+};
+
+// CLOCK_MONOTONIC_RAW, in nanoseconds.
+uint64_t raw_time();
+
+}  // namespace mvee

@@ -1,0 +1,130 @@
+#include "ghumvee/process/signals.h"
+
+#include <sys/syscall.h>
+
+#include "replication/results.h"
+
+namespace mvee {
+namespace {
+
+constexpr uint64_t kHarmless =
+    signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
+constexpr uint64_t kStopping =
+    signal_bit(SIGSTOP) | signal_bit(SIGTSTP) | signal_bit(SIGTTIN) | signal_bit(SIGTTOU);
+
+bool is_ignored(const Thread& thread, int signal) {
+  const uint64_t handler = (*thread.process->actions)[signal].handler;
+  return handler == SignalAction::kIgnore ||
+         (handler == SignalAction::kDefault && (signal_bit(signal) & kHarmless) != 0);
+}
+
+// Mirrors what the kernel does to the mask and the action when it starts a handler.
+void note_handler_start(Thread& thread, int signal, uint64_t mask) {
+  SignalAction& action = (*thread.process->actions)[signal];
+  thread.blocked_signals =
+      mask | action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : signal_bit(signal));
+  if ((action.flags & SA_RESETHAND) != 0) action.handler = SignalAction::kDefault;
+}
+
+bool has_been_continued(const Task& task) {
+  return (status_field(task.tid(), "ShdPnd", 16) & signal_bit(SIGCONT)) != 0;
+}
+
+void act_without_handler(Thread& thread, const siginfo_t& signal) {
+  if (is_ignored(thread, signal.si_signo)) {
+    thread.leader().set_signal_mask(thread.leader().signal_mask());
+    return;
+  }
+  thread.run.observer.signal_delivered(thread, signal);
+  if ((signal_bit(signal.si_signo) & kStopping) == 0) return thread.leader().suffer(signal);
+  // Whoever will continue this process may be waiting for the token.
+  thread.group().release(thread.seat);
+  thread.leader().suffer(has_been_continued(thread.leader()) ? siginfo_t{} : signal);
+  Group::acquire(thread);
+}
+
+}  // namespace
+
+SignalFate decide_fate(Thread& thread, siginfo_t& signal) {
+  if (thread.process->pid() == thread.run.first_process() && !thread.run.relay.accept(signal)) {
+    return SignalFate::Drop;
+  }
+  if (signal.si_signo == SIGSTOP) thread.stopped_itself = signal.si_pid == thread.visible_tid;
+  if (is_ignored(thread, signal.si_signo)) return SignalFate::Drop;
+  // Other processes may see this one's stores, so all variants must stop or die at the same point.
+  if ((*thread.process->actions)[signal.si_signo].has_handler() ||
+      thread.group().has_other_processes()) {
+    return SignalFate::Hold;
+  }
+  return SignalFate::Pass;
+}
+
+siginfo_t translate_signal(const Run& run, siginfo_t signal, unsigned variant) {
+  if (signal.si_code < 0 && signal.si_code != SI_TKILL && signal.si_code != SI_SIGIO) {
+    const auto word = reinterpret_cast<uint64_t>(signal.si_value.sival_ptr);
+    signal.si_value.sival_ptr = reinterpret_cast<void*>(run.translate(word, variant));
+  }
+  return signal;
+}
+
+void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask) {
+  std::deque<siginfo_t>& held = thread.leader().held_signals();
+  while (!held.empty()) {
+    const siginfo_t signal = held.front();
+    held.pop_front();
+    if (!(*thread.process->actions)[signal.si_signo].has_handler()) {
+      act_without_handler(thread, signal);
+      continue;
+    }
+    thread.run.observer.signal_delivered(thread, signal);
+    note_handler_start(thread, signal.si_signo,
+                       waiting_mask.value_or(thread.leader().signal_mask()));
+    for (unsigned variant = thread.size(); variant-- > 0;) {
+      thread.task(variant).deliver(translate_signal(thread.run, signal, variant), waiting_mask);
+    }
+    return;
+  }
+  for (unsigned variant = thread.size(); variant-- > 0;) {
+    Registers& registers = thread.task(variant).registers;
+    if (registers.in_call() && replication::is_restart(registers.result())) registers.rewind_call();
+    thread.task(variant).resume();
+  }
+}
+
+void deliver_fault(Thread& thread) {
+  const siginfo_t& signal = thread.arrivals[0].signal;
+  thread.run.observer.signal_delivered(thread, signal);
+  const bool is_caught = (*thread.process->actions)[signal.si_signo].has_handler() &&
+                         (thread.blocked_signals & signal_bit(signal.si_signo)) == 0;
+  if (!is_caught) {
+    // Only the leader may leave a core file.
+    thread.process->state = Process::State::Ending;
+    thread.leader().proceed(signal.si_signo);
+    for (;;) thread.leader().wait();
+  }
+  note_handler_start(thread, signal.si_signo, thread.blocked_signals);
+  for (unsigned variant = thread.size(); variant-- > 0;) {
+    Task& task = thread.task(variant);
+    if (task.held_signals().empty()) {
+      task.proceed(signal.si_signo);
+    } else {
+      task.deliver(signal);  // its frame must get the program's mask instead of ours
+    }
+  }
+}
+
+void repair_forced_signal(Thread& thread, unsigned variant, int signal) {
+  SignalAction action = (*thread.process->actions)[signal];
+  const bool was_blocked = (thread.blocked_signals & signal_bit(signal)) != 0;
+  Task& task = thread.task(variant);
+  if (was_blocked) task.set_signal_mask(thread.blocked_signals);
+  if (action.handler == SignalAction::kIgnore || (was_blocked && action.has_handler())) {
+    action.handler = thread.run.translate(action.handler, variant);
+    action.restorer = thread.run.translate(action.restorer, variant);
+    task.memory().put(task.runtime().scratch(), action);
+    task.call(SYS_rt_sigaction,
+              {static_cast<uint64_t>(signal), task.runtime().scratch(), 0, sizeof action.mask});
+  }
+}
+
+}  // namespace mvee

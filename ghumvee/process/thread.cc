@@ -1,0 +1,139 @@
+#include "ghumvee/process/thread.h"
+
+#include "ghumvee/process/signals.h"
+#include "ipmon/image.h"
+
+namespace mvee {
+
+Thread::Thread(Run& owner, std::shared_ptr<Process> in, replication::Seat number, Station& home,
+               const std::vector<pid_t>& tids)
+    : run(owner), process(std::move(in)), seat(number), arrivals(tids.size()), station_(&home) {
+  for (unsigned variant = 0; variant < tids.size(); ++variant) {
+    tasks.push_back(
+        std::make_unique<Task>(home.tracer, tids[variant], run.variants[variant].runtime));
+  }
+  visible_tid = tids[0];
+  leader().signal_policy = [this](siginfo_t& signal) { return decide_fate(*this, signal); };
+  leader().on_job_stop = [this](int signal) {
+    // The shell must see its job stop. But whoever else sends SIGSTOP to the program's own pid will
+    // send SIGCONT there too, and a stopped monitor would never notice that.
+    const bool is_job_stop = signal != SIGSTOP || (stopped_itself && run.processes().size() == 1);
+    if (leader().tid() == run.first_process() && is_job_stop) run.on_job_stop(signal);
+  };
+}
+
+void Thread::set_result(int64_t result) const {
+  for (const auto& task : tasks) task->registers.set_result(result);
+}
+
+void Thread::set_address_result(int64_t result) const {
+  for (unsigned variant = 0; variant < size(); ++variant) {
+    task(variant).registers.rax = run.translate(result, variant);
+  }
+}
+
+void Thread::compare_records() const {
+  for (unsigned variant = 1; variant < size(); ++variant) {
+    if (const std::optional<Difference> difference = difference_from(variant)) {
+      throw Divergence{Divergence::Cause::Arguments, variant, difference};
+    }
+  }
+}
+
+std::optional<Difference> Thread::difference_from(unsigned variant,
+                                                  unsigned skipped_arguments) const {
+  const auto agree = [this, variant](const replication::Item& leader,
+                                     const replication::Item& own) {
+    return space().agree(variant, leader, own);
+  };
+  return first_difference(arrivals[0].record, arrivals[variant].record, agree, skipped_arguments);
+}
+
+Registers Thread::program_registers(unsigned variant) const {
+  const Task& stopped = task(variant);
+  Registers registers = stopped.registers;
+  for (const auto& [address, site] : space().sites) {
+    if (registers.rip - site.trampoline[variant] < site.trampoline_size) {
+      registers.rip = run.translate(site.jump, variant);
+    }
+  }
+  if (!stopped.runtime().in_ipmon(registers.rip) || stopped.ipmon_block == 0) return registers;
+  const bool on_hidden_stack = stopped.ipmon_block - registers.rsp < ipmon::kThreadMappingSize;
+  const auto block = stopped.memory().get<ipmon::ThreadBlock>(stopped.ipmon_block);
+  const auto frame = stopped.memory().get<ipmon::Frame>(stopped.ipmon_block - sizeof(ipmon::Frame));
+  if (!block || !frame) return registers;
+  registers.rip = block->target;
+  if (!on_hidden_stack) return registers;
+  registers.rsp = block->program_stack;
+  if (stopped.ipmon_block - stopped.registers.rsp < sizeof *frame) return registers;
+  registers.set_arguments(frame->args);
+  registers.rax = frame->rax, registers.rbx = frame->rbx, registers.rbp = frame->rbp;
+  registers.rcx = frame->rcx, registers.r11 = frame->r11, registers.r12 = frame->r12;
+  registers.r13 = frame->r13, registers.r14 = frame->r14, registers.r15 = frame->r15;
+  registers.eflags = frame->flags;
+  return registers;
+}
+
+void Thread::report_gap(const std::string& code, const std::string& path,
+                        const std::string& message) const {
+  run.observer.gap({code, path, message}, process->is_first_program);
+}
+
+void Thread::settle(Station& home) {
+  {
+    const std::lock_guard lock(mutex_);
+    station_ = &home;
+    fiber_ = home.tracer.current();
+  }
+  home.placement.adopt(*this);
+  run.thread_started(*this);
+}
+
+void Thread::leave() {
+  run.thread_ended(*this);
+  station_->placement.forget(*this);
+  const std::lock_guard lock(mutex_);
+  fiber_ = nullptr;
+}
+
+void Thread::wake() {
+  const std::lock_guard lock(mutex_);
+  if (fiber_ == nullptr) return;
+  if (tracer().is_this_thread()) return tracer().wake(fiber_);
+  tracer().post([self = weak_from_this()] {
+    if (const std::shared_ptr<Thread> thread = self.lock()) thread->wake();
+  });
+}
+
+void Thread::send_errand(std::function<void(Thread&)> errand) {
+  {
+    const std::lock_guard lock(mutex_);
+    errands_.push_back(std::move(errand));
+    has_errands_ = true;
+  }
+  wake();
+}
+
+void Thread::run_errands() {
+  if (!has_errands_) return;
+  std::unique_lock lock(mutex_);
+  const std::vector<std::function<void(Thread&)>> errands = std::exchange(errands_, {});
+  has_errands_ = false;
+  lock.unlock();
+  for (const auto& errand : errands) errand(*this);
+}
+
+void Thread::wait(Clock::time_point deadline) {
+  const auto check_alive = [this] {
+    for (const auto& task : tasks) {
+      if (task->death()) throw TaskGone{};
+      task->listen();
+    }
+  };
+  check_alive();
+  tracer().wait(deadline);
+  check_alive();
+  run_errands();
+}
+
+}  // namespace mvee

@@ -1,0 +1,12 @@
+tracee_dep = declare_dependency(
+  link_with: static_library(
+    'tracee',
+    'lending.cc',
+    'memory.cc',
+    'task.cc',
+    'task_signals.cc',
+    'tracer.cc',
+    dependencies: [base_dep, ipmon_dep, loader_dep],
+  ),
+  dependencies: [base_dep, ipmon_dep, loader_dep],
+)

@@ -1,0 +1,293 @@
+// Stops and injected calls. Signals are in task_signals.cc.
+#include "ghumvee/tracee/task.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+#include <linux/futex.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include <cstring>
+#include <iterator>
+#include <sstream>
+
+#include "ghumvee/base/error.h"
+#include "replication/results.h"
+
+namespace mvee {
+
+Task::Task(Tracer& tracer, pid_t tid, loader::Runtime runtime)
+    : tracer_(&tracer), mailbox_(tracer.mailbox(tid)), runtime_(runtime), stub_(runtime) {
+  if (death()) tracer.forget(*mailbox_);
+}
+
+// The last reference to a dead task may be dropped by any tracer.
+Task::~Task() {
+  if (death()) return;
+  mailbox_->reader = nullptr;
+  tracer_->forget(*mailbox_);
+}
+
+int Task::seize(pid_t tid) {
+  constexpr long kOptions = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
+                            PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                            PTRACE_O_TRACECLONE;
+  return ptrace(PTRACE_SEIZE, tid, nullptr, kOptions) == 0 ? 0 : errno;
+}
+
+bool Task::is_dying() const {
+  constexpr unsigned kExiting = 0x4 | 0x400;  // PF_EXITING, PF_SIGNALED
+  const std::string status = read_file(fmt::format("/proc/{0}/task/{0}/stat", tid()));
+  const size_t name_end = status.rfind(')');
+  if (death() || name_end == std::string::npos) return true;
+  std::istringstream text(status.substr(name_end + 1));
+  const std::vector<std::string> fields{std::istream_iterator<std::string>(text), {}};
+  constexpr size_t kFlags = 6;
+  constexpr size_t kPending = 28;
+  return fields.size() <= kPending || (std::stoull(fields[kFlags]) & kExiting) != 0 ||
+         (std::stoull(fields[kPending]) & signal_bit(SIGKILL)) != 0;
+}
+
+long Task::request(int operation, uint64_t address, uint64_t data) const {
+  if (death()) throw TaskGone{};
+  errno = 0;
+  const long result = ptrace(static_cast<__ptrace_request>(operation), tid(), address, data);
+  if (errno == ESRCH) throw TaskGone{};
+  if (errno != 0) throw Failure("ptrace failed: " + error_text(errno));
+  return result;
+}
+
+Registers Task::get_registers() {
+  Registers values;
+  request(PTRACE_GETREGS, 0, reinterpret_cast<uint64_t>(&values));
+  return values;
+}
+
+void Task::set_registers(const Registers& values) {
+  request(PTRACE_SETREGS, 0, reinterpret_cast<uint64_t>(&values));
+}
+
+void Task::restart(int operation, int signal) {
+  state_ = State::Running;
+  request(operation, 0, signal);
+  tracer_->expect(tid());
+}
+
+std::optional<Stop> Task::next_stop(Registers& current) {
+  if (death()) throw TaskGone{};
+  while (!mailbox_->stops.empty()) {
+    const int status = mailbox_->stops.front();
+    mailbox_->stops.pop_front();
+    const int event = status >> 16;
+    const int signal = WSTOPSIG(status);
+    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+      restart(PTRACE_LISTEN);
+      if (on_job_stop) on_job_stop(signal);
+      continue;
+    }
+    current = get_registers();
+    state_ = event == PTRACE_EVENT_SECCOMP ? State::AtCallEntry : State::Elsewhere;
+    switch (event) {
+      case PTRACE_EVENT_SECCOMP:
+        return Stop{Stop::Kind::Call};
+      case PTRACE_EVENT_EXEC:
+        return Stop{Stop::Kind::Exec};
+      case PTRACE_EVENT_STOP:
+        settle_interrupted_call(current);
+        return Stop{Stop::Kind::Interrupt};
+      case 0:
+        break;
+      default: {
+        unsigned long child = 0;
+        request(PTRACE_GETEVENTMSG, 0, reinterpret_cast<uint64_t>(&child));
+        child_ = static_cast<pid_t>(child);
+        return Stop{Stop::Kind::Child};
+      }
+    }
+    if (signal == (SIGTRAP | 0x80)) return Stop{Stop::Kind::CallExit};
+    Stop stop{Stop::Kind::Fault};
+    request(PTRACE_GETSIGINFO, 0, reinterpret_cast<uint64_t>(&stop.signal));
+    if (is_fault(stop.signal, current)) return stop;
+    take_asynchronous(stop.signal, current);
+  }
+  return std::nullopt;
+}
+
+Stop Task::await_stop(Registers& current) {
+  for (;;) {
+    if (const std::optional<Stop> stop = next_stop(current)) return *stop;
+    listen();
+    tracer_->wait();
+  }
+}
+
+std::optional<Stop> Task::poll() {
+  return put_back_ ? std::exchange(put_back_, std::nullopt) : next_stop(registers);
+}
+
+Stop Task::wait() {
+  const std::optional<Stop> stop = poll();
+  return stop ? *stop : await_stop(registers);
+}
+
+Stop Task::halt() {
+  for (;;) {
+    if (const std::optional<Stop> stop = poll()) return *stop;
+    // Any stop on the way, even one that poll() deals with, uses the request up.
+    request(PTRACE_INTERRUPT);
+    listen();
+    while (mailbox_->stops.empty() && !death()) tracer_->wait();
+  }
+}
+
+void Task::resume() {
+  Registers values = registers;
+  values.leave_call();
+  set_registers(values);
+  restart(PTRACE_CONT);
+}
+
+void Task::proceed(int signal) { restart(PTRACE_CONT, signal); }
+
+Stop Task::step() {
+  stepping_ = true;
+  restart(PTRACE_SINGLESTEP);
+  const Stop stop = wait();
+  stepping_ = false;
+  return stop;
+}
+
+void Task::await_report(Registers& current) {
+  for (;;) {
+    const Stop stop = await_stop(current);
+    if (stop.kind == Stop::Kind::Exec) return;
+    if (stop.kind == Stop::Kind::Call && current.rip == stub_.report_return()) return;
+    if (stop.kind == Stop::Kind::Fault) throw Failure("a variant has damaged the monitor's stub");
+    proceed();
+  }
+}
+
+void Task::collect_signals() {
+  Registers values = registers;
+  values.leave_call();
+  values.rip = stub_.report();
+  set_registers(values);
+  proceed();
+  await_report(values);
+}
+
+void Task::start_call(uint64_t number, const syscalls::Arguments& args) {
+  if (state_ != State::AtCallEntry) collect_signals();
+  Registers values = registers;
+  values.orig_rax = number;
+  values.set_arguments(args);
+  values.rip = stub_.call_return();
+  set_registers(values);
+  hid_interruption_ = false;
+  proceed();
+}
+
+int64_t Task::run(uint64_t number, const syscalls::Arguments& args, bool interruptible) {
+  if (state_ != State::AtCallEntry) collect_signals();
+  // A request to stop counts as a pending signal, so the kernel decides whether the call blocks.
+  if (interruptible && !held_.empty()) request(PTRACE_INTERRUPT);
+  start_call(number, args);
+  Registers values;
+  await_report(values);
+  if (state_ == State::AtCallEntry) return static_cast<int64_t>(values.rdi);
+  registers = values;
+  return kExecuted;
+}
+
+int64_t Task::call(uint64_t number, const syscalls::Arguments& args) {
+  for (;;) {
+    const int64_t result = run(number, args, false);
+    if (!replication::is_restart(result)) return result;
+  }
+}
+
+void Task::use_stub_copy(std::optional<uint64_t> address) {
+  stub_.base = address ? *address - STUB_BASE : runtime_.base;
+}
+
+void Task::return_from_signal() {
+  set_registers(registers);
+  do {
+    restart(PTRACE_SYSCALL);
+  } while (wait().kind != Stop::Kind::CallExit);
+}
+
+void Task::patch(uint64_t address, std::span<const uint8_t> bytes) {
+  for (size_t done = 0; done < bytes.size();) {
+    const uint64_t at = replication::align_down(address + done, sizeof(uint64_t));
+    const size_t skipped = address + done - at;
+    const size_t size = std::min(sizeof(uint64_t) - skipped, bytes.size() - done);
+    uint64_t word = size == sizeof word ? 0 : request(PTRACE_PEEKTEXT, at);
+    std::memcpy(reinterpret_cast<uint8_t*>(&word) + skipped, &bytes[done], size);
+    request(PTRACE_POKETEXT, at, word);
+    done += size;
+  }
+}
+
+std::vector<uint8_t> Task::vector_registers() {
+  std::vector<uint8_t> state(3 * replication::kPageSize);
+  iovec buffer{state.data(), state.size()};
+  request(PTRACE_GETREGSET, NT_X86_XSTATE, reinterpret_cast<uint64_t>(&buffer));
+  state.resize(buffer.iov_len);
+  return state;
+}
+
+void Task::set_debug_register(unsigned index, uint64_t value) {
+  request(PTRACE_POKEUSER, offsetof(user, u_debugreg) + index * sizeof value, value);
+}
+
+uint64_t Task::debug_register(unsigned index) {
+  return request(PTRACE_PEEKUSER, offsetof(user, u_debugreg) + index * sizeof(uint64_t));
+}
+
+void Task::park() {
+  try {
+    program_mask_ = signal_mask();
+    uint64_t all = ~uint64_t{0};
+    request(PTRACE_SETSIGMASK, sizeof all, reinterpret_cast<uint64_t>(&all));
+    memory().put<uint32_t>(runtime_.park_lock(), getpid());
+    Registers values = registers;
+    values.leave_call();
+    values.set_arguments({runtime_.park_lock(), FUTEX_LOCK_PI});
+    values.rip = runtime_.park();
+    set_registers(values);
+    restart(PTRACE_DETACH);
+  } catch (const TaskGone&) {  // NOLINT(bugprone-empty-catch): seize_parked finds that too
+  }
+  mailbox_->reader = nullptr;
+  tracer_->forget(*mailbox_);
+}
+
+void Task::seize_parked(Tracer& tracer) {
+  const bool was_reaped = death().has_value();
+  tracer_ = &tracer;
+  mailbox_ = tracer.mailbox(tid());
+  if (!was_reaped && seize(tid()) == 0) return;
+  if (!was_reaped) kill(tid(), SIGKILL);
+  tracer.forget(*mailbox_);
+  mailbox_->death = SIGKILL;
+}
+
+void Task::unpark() {
+  const Registers program = registers;
+  halt();
+  registers = program;
+  apply_mask();
+}
+
+void Task::detach_stopped() {
+  set_registers(registers);
+  syscall(SYS_tkill, tid(), SIGSTOP);
+  restart(PTRACE_DETACH);
+  tracer_->forget(*mailbox_);
+  mailbox_->death = SIGKILL;
+}
+
+}  // namespace mvee
