@@ -152,6 +152,7 @@ class Leader {
   DescriptorKind kind_of(uint64_t fd) {
     replication::DescriptorKinds& cache = thread_.process->descriptors;
     if (const DescriptorKind known = cache.get(fd); known != DescriptorKind::Unknown) return known;
+    if (cache.guarded != 0) return DescriptorKind::Special;
     struct stat status;
     if (own_call(thread_, SYS_fstat, {fd, address_of(&status)}) != 0) return DescriptorKind::Stream;
     if (S_ISREG(status.st_mode) && group_.shadowed[status.st_ino % group_.shadowed.size()] != 0) {

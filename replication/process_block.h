@@ -31,7 +31,8 @@ struct DescriptorKinds {
     if (static_cast<uint32_t>(fd) < kCached) kinds[static_cast<uint32_t>(fd)] = kind;
   }
 
-  uint8_t shared;  // another address space uses the same descriptors, so nothing can be cached
+  uint8_t shared;   // another address space uses the same descriptors, so nothing can be cached
+  uint8_t guarded;  // only GHUMVEE may say what kind a descriptor is
   std::array<DescriptorKind, kCached> kinds;
 };
 

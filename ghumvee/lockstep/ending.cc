@@ -130,7 +130,8 @@ void end_group(Thread& thread, const Divergence& divergence) {
   });
   thread.run.observer.diverged(thread, divergence);
   thread.process->state = State::Ending;
-  thread.group().kill();
+  thread.process->followers_killed = thread.run.observer.keeps_variants();
+  thread.group().kill(thread.process->followers_killed ? thread.process.get() : nullptr);
 }
 
 void fail_process(Thread& thread, const Failure& failure) {

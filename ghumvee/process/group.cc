@@ -48,13 +48,13 @@ void Group::leave(Thread& thread) {
   if (size_ == 0) collect_counts();
 }
 
-bool Group::kill() {
+void Group::kill(const Process* spared) {
   const std::lock_guard lock(mutex_);
-  if (killed_.exchange(true)) return false;
+  if (killed_.exchange(true)) return;
   for (const auto& [process, membership] : processes_) {
+    if (process == spared) continue;
     for (const pid_t pid : membership.pids) ::kill(pid, SIGKILL);
   }
-  return true;
 }
 
 void Group::acquire(Thread& thread) {

@@ -34,8 +34,8 @@ class Group : public std::enable_shared_from_this<Group> {
   [[nodiscard]] bool is_alive() const { return size_ != 0 && !killed_; }
   [[nodiscard]] bool has_others() const { return size_ > 1; }
   [[nodiscard]] bool has_other_processes() const { return process_count_ > 1; }
-  // Sends SIGKILL to every task. True for the first caller.
-  bool kill();
+  // Sends SIGKILL to every process but `spared`.
+  void kill(const Process* spared = nullptr);
   [[nodiscard]] bool is_killed() const { return killed_; }
 
   // For a thread whose variants are all stopped. acquire() returns once the thread has the token

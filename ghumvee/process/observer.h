@@ -27,6 +27,8 @@ class Observer {
 
   // The thread's group is killed when this returns. A task that has died is not stopped.
   virtual void diverged(Thread& thread, const Divergence& divergence) = 0;
+  // True if `diverged` has let go of the thread's tasks, so that its process must not be killed.
+  [[nodiscard]] virtual bool keeps_variants() const { return false; }
   // `announce` is set if it concerns the first program.
   virtual void gap(const Gap& gap, bool announce) = 0;
   // A call that mvee does not let through; `call` is null if its number has no row.
