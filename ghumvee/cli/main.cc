@@ -4,7 +4,9 @@
 #include <cstdio>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/cli/doctor.h"
 #include "ghumvee/cli/options.h"
+#include "ghumvee/cli/own_process.h"
 #include "ghumvee/cli/program.h"
 #include "ghumvee/cli/wrapper.h"
 #include "ghumvee/debug/reporter.h"
@@ -13,8 +15,7 @@ namespace mvee {
 namespace {
 
 int exit_status_of(const Outcome& outcome) {
-  if (outcome.diverged || outcome.stalled) return kExitDiverged;
-  if (outcome.failure || !outcome.first_status) return outcome.failure.value_or(kExitFailure);
+  if (const std::optional<int> own = own_status(outcome)) return *own;
   const int status = *outcome.first_status;
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
@@ -28,11 +29,13 @@ void occupy_stderr() {
 
 [[noreturn]] void monitor(const Options& options) {
   occupy_stderr();
+  std::optional<Front> front;
+  if (options.settings.daemon) front.emplace();
   mallopt(M_ARENA_MAX, 2);  // there is a tracer for each process, and each would get an arena
   Reporter reporter(options.settings, options.report);
   Run run(options.settings, reporter);
   try {
-    run_program(run, find_program(options.command));
+    run_program(run, find_program(options.command), front);
   } catch (const Failure& failure) {
     reporter.complain(failure.what());
     run.update_outcome([&](Outcome& outcome) { outcome.failure = failure.exit_status(); });
@@ -52,6 +55,8 @@ void occupy_stderr() {
 
 int main(int argc, char** argv) {
   try {
+    if (argc > 1 && argv[1] == std::string_view("doctor"))
+      return mvee::doctor({argv + 2, argv + argc});
     if (const std::optional<mvee::Options> options = mvee::parse_options(argc, argv)) {
       mvee::monitor(*options);
     }

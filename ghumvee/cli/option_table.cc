@@ -69,11 +69,33 @@ void store_policy(Options& options, std::string_view value) {
   options.settings.policy = choose(kPolicyNames, value);
 }
 
-void store_require_pie(Options& options, std::string_view value) {
+bool parse_flag(std::string_view value) {
   if (value != "true" && value != "false") {
     throw Failure(fmt::format("must be true or false, not '{}'", value));
   }
-  options.settings.require_pie = value == "true";
+  return value == "true";
+}
+
+void store_require_pie(Options& options, std::string_view value) {
+  options.settings.require_pie = parse_flag(value);
+}
+
+void store_daemon(Options& options, std::string_view value) {
+  options.settings.daemon = parse_flag(value);
+}
+
+// There is one way to order threads so far, so there is nothing to store.
+void check_threads(Options& /*options*/, std::string_view value) {
+  if (value == "auto" || value == "serial") return;
+  if (value == "clocks" || value == "partial" || value == "total") {
+    throw Failure(fmt::format("'{}' is not implemented yet; use auto or serial", value));
+  }
+  throw Failure(fmt::format("must be auto or serial, not '{}'", value));
+}
+
+void store_shared_memory(Options& options, std::string_view value) {
+  constexpr auto kDenies = std::to_array<Named<bool>>({{"shadow", false}, {"deny", true}});
+  options.settings.deny_shared_memory = choose(kDenies, value);
 }
 
 void store_stall_timeout(Options& options, std::string_view value) {
@@ -118,6 +140,22 @@ std::span<const OptionRow> option_table() {
        .placeholder = "POLICY",
        .help = describe_choice("Which calls wait for every variant", kPolicyNames),
        .store = store_policy},
+      {.name = "threads",
+       .type = Text,
+       .placeholder = "MODE",
+       .help = "How thread order is replicated (default: auto):\nauto or serial, which both run "
+               "one thread at a time",
+       .store = check_threads},
+      {.name = "shared-memory",
+       .type = Text,
+       .placeholder = "MODE",
+       .help = "Writable shared mappings (default: shadow):\nshadow, or deny those that can be "
+               "seen from outside",
+       .store = store_shared_memory},
+      {.name = "daemon",
+       .type = Flag,
+       .help = "Return when the first process exits; monitor the rest",
+       .store = store_daemon},
       {.name = "require-pie",
        .type = Flag,
        .help = "Refuse an executable that cannot be moved",
@@ -138,9 +176,9 @@ std::span<const OptionRow> option_table() {
 
 bool is_planned_option(std::string_view name) {
   static constexpr auto kPlanned = std::to_array<std::string_view>(
-      {"threads", "relax-temporal", "variant-exec", "variant-env", "shared-memory", "tolerate",
-       "daemon", "on-divergence", "checkpoint-at", "checkpoint-every", "inject-divergence", "log",
-       "break", "watch", "remote", "key-file"});
+      {"relax-temporal", "variant-exec", "variant-env", "tolerate", "on-divergence",
+       "checkpoint-at", "checkpoint-every", "inject-divergence", "log", "break", "watch", "remote",
+       "key-file"});
   return std::find(kPlanned.begin(), kPlanned.end(), name) != kPlanned.end();
 }
 

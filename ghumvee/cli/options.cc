@@ -23,7 +23,7 @@ constexpr const char* kUsage = "mvee [options] [--] program [arguments...]";
 class HelpFormatter : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
-    return std::string("\nUsage: ") + kUsage + '\n';
+    return std::string("\nUsage: ") + kUsage + "\n       mvee doctor [--json]\n";
   }
 };
 
@@ -53,8 +53,7 @@ void declare_options(CLI::App& app) {
 
 // These words are kept for mvee's own commands, so that adding one changes no working script.
 void refuse_planned_command(const std::string& word) {
-  static constexpr auto kPlanned =
-      std::to_array<std::string_view>({"doctor", "inspect", "study", "node"});
+  static constexpr auto kPlanned = std::to_array<std::string_view>({"inspect", "study", "node"});
   if (std::find(kPlanned.begin(), kPlanned.end(), word) == kPlanned.end()) return;
   throw Failure("the command '" + word +
                 "' is not implemented yet; to run a program of that name, use: mvee -- " + word);

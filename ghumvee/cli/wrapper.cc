@@ -1,33 +1,20 @@
 #include "ghumvee/cli/wrapper.h"
 
-#include <dirent.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/cli/own_process.h"
 #include "ghumvee/image/object.h"
 #include "ghumvee/lockstep/launch.h"
 
 namespace mvee {
 namespace {
 
-// The tracers call the main thread with this one. It is never passed on.
+// The tracers and the front call the main thread with this one. It is never passed on.
 constexpr int kNews = SIGCHLD;
-
-// A reader must see the end of a pipe when the program closes it. Only stderr stays, for messages.
-void close_inherited_descriptors() {
-  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir("/proc/self/fd"), closedir);
-  if (!directory) throw Failure("cannot read /proc, which must be mounted: " + error_text(errno));
-  std::vector<int> inherited;
-  while (const dirent* entry = readdir(directory.get())) {
-    const auto fd = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
-    if (entry->d_name[0] != '.' && fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
-      inherited.push_back(fd);
-  }
-  for (const int fd : inherited) close(fd);
-}
 
 void raise_descriptor_limit() {
   rlimit limit{};
@@ -50,16 +37,6 @@ void reap_orphans() {
   }
 }
 
-void take_default_action(int signal) {
-  std::signal(signal, SIG_DFL);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, signal);
-  raise(signal);
-  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
-  pthread_sigmask(SIG_BLOCK, &only, nullptr);
-}
-
 void pass_on(Run& run, const siginfo_t& signal) {
   // The terminal signals the whole group, except that a hangup goes to the session's leader alone.
   if (signal.si_code == SI_KERNEL && signal.si_signo != SIGHUP && signal.si_signo != SIGALRM)
@@ -70,9 +47,24 @@ void pass_on(Run& run, const siginfo_t& signal) {
   for (const pid_t pid : run.processes()) kill(pid, signal.si_signo);
 }
 
+void update_front(Run& run, Front& front) {
+  while (const std::optional<siginfo_t> signal = front.take_signal()) pass_on(run, *signal);
+  const Outcome outcome = run.outcome();
+  // If nothing is left to monitor, the front waits until the report has been written.
+  if (!outcome.first_status || run.processes().empty()) return;
+  const std::optional<int> own = own_status(outcome);
+  front.release(own ? W_EXITCODE(*own, 0) : *outcome.first_status);
+}
+
 }  // namespace
 
-void run_program(Run& run, const Command& command) {
+std::optional<int> own_status(const Outcome& outcome) {
+  if (outcome.diverged || outcome.stalled) return kExitDiverged;
+  if (outcome.failure || !outcome.first_status) return outcome.failure.value_or(kExitFailure);
+  return std::nullopt;
+}
+
+void run_program(Run& run, const Command& command, std::optional<Front>& front) {
   sigset_t all;
   sigset_t inherited;
   sigfillset(&all);
@@ -80,6 +72,8 @@ void run_program(Run& run, const Command& command) {
   // Tasks change tracers, and Yama lets us seize only our descendants.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const std::function<void()> start = launch(run, command, inherited);
+  // The leader stays in the front's process group. The monitor must survive what that group gets.
+  if (front) setsid();
 
   struct sigaction children {};
   children.sa_flags = SA_NOCLDSTOP;
@@ -106,14 +100,15 @@ void run_program(Run& run, const Command& command) {
       continue;
     }
     reap_orphans();
-    if (const int stop = stopped_by->exchange(0); stop != 0) take_default_action(stop);
+    const int stop = stopped_by->exchange(0);
+    if (!front) {
+      if (stop != 0) take_default_action(stop);
+    } else if (!front->is_released()) {
+      if (stop != 0) front->stop(stop);
+      update_front(run, *front);
+    }
   }
   reap_orphans();
-}
-
-void die_of(int signal) {
-  prctl(PR_SET_DUMPABLE, 0);  // any core file is the program's
-  take_default_action(signal);
 }
 
 }  // namespace mvee

@@ -103,6 +103,10 @@ TEST(CommandLine, TakesValuesInEverySpelling) {
 }
 
 TEST(CommandLine, AcceptsEveryNamedChoice) {
+  EXPECT_TRUE(parse({"--threads", "serial", "--daemon", "ls"}).settings.daemon);
+  EXPECT_TRUE(
+      parse({"--threads", "auto", "--shared-memory", "deny", "ls"}).settings.deny_shared_memory);
+  EXPECT_FALSE(parse({"--shared-memory", "shadow", "ls"}).settings.deny_shared_memory);
   for (const auto& [word, value] : kLayoutNames) {
     EXPECT_EQ(parse({"--layout", std::string(word), "ls"}).settings.layout, value);
   }
@@ -148,6 +152,9 @@ TEST(CommandLine, NamesTheCauseOfBadUsage) {
       {{"--stall-timeout", "inf", "ls"}, "above 0"},
       {{"--stall-timeout", "5s", "ls"}, "not '5s'"},
       {{"--layout", "scattered", "ls"}, "'scattered' is not implemented yet"},
+      {{"--threads", "clocks", "ls"}, "'clocks' is not implemented yet"},
+      {{"--threads", "4", "ls"}, "must be auto or serial, not '4'"},
+      {{"--shared-memory", "allow", "ls"}, "must be shadow or deny"},
       {{"--remote=host:1", "ls"}, "--remote is not implemented yet"},
       {{"study", "suite.toml"}, "'study' is not implemented yet"},
   };
