@@ -3,7 +3,7 @@ syscalls_dep = declare_dependency(include_directories: root_include, link_with: 
 
 describe_calls = executable(
   'describe-calls', 'manual/describe_calls.cc',
-  dependencies: [syscalls_dep, fmt_dep],
+  dependencies: [syscalls_dep, dependency('fmt')],
   override_options: ['optimization=0'],
   build_by_default: false,
 )
