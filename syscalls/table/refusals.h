@@ -16,7 +16,9 @@ inline constexpr const char* kSegments =
     "Segments let a program switch to 32-bit code and move the gs base.";
 inline constexpr const char* kRestartable =
     "The kernel would write each variant's own CPU number into its memory.";
-inline constexpr const char* kProbesOnly = "Only the kernel's own probe trampolines may call it.";
+inline constexpr const char* kProbesOnly =
+    "Only the kernel's probe trampolines may call it. Recent kernels exempt it from seccomp, and "
+    "then reject other callers themselves.";
 inline constexpr const char* kNotInLinux =
     "Linux reserves the number but has no such call on x86-64.";
 

@@ -6,6 +6,7 @@
 #include <sstream>
 #include <tuple>
 
+#include "syscalls/abi/numbers.h"
 #include "syscalls/table/lookup.h"
 #include "tests/e2e/harness/native.h"
 
@@ -66,6 +67,8 @@ TEST(Refusals, FailWithTheirErrorAndAreReported) {
   std::set<std::string> names;
   for (const syscalls::Call& call : syscalls::all_calls()) {
     if (call.runs_in != syscalls::Runs::Nowhere) continue;
+    // The kernel answers these before any seccomp filter sees them.
+    if (call.number == syscalls::nr::uretprobe || call.number == syscalls::nr::uprobe) continue;
     syscalls::Arguments values;
     values.fill(UINT64_MAX - 1);
     for (const syscalls::Selector& selector : {call.when, call.also}) {
@@ -86,7 +89,9 @@ TEST(Refusals, FailWithTheirErrorAndAreReported) {
     EXPECT_EQ(outcome.status, 0) << outcome;
     EXPECT_EQ(outcome.out, errors.str());
     for (const std::string& name : names) {
-      EXPECT_NE(outcome.report.text.find(name), std::string::npos) << name << " is not reported";
+      EXPECT_NE(outcome.report.text.find(name, outcome.report.text.find("\"refused\"")),
+                std::string::npos)
+          << name << " is not reported";
     }
   }
 }
