@@ -96,6 +96,21 @@ TEST(Refusals, FailWithTheirErrorAndAreReported) {
   }
 }
 
+TEST(Leaks, AreCaughtInEachKindOfArgument) {
+  const Outcome native = run({.command = {cases_of("leaks")}});
+  ASSERT_EQ(native.status, 0) << native;
+  for (const char* level : {"full", "off"}) {
+    const Outcome outcome = run({.command = {cases_of("leaks")}, .mvee = Words{"--ipmon", level}});
+    EXPECT_EQ(outcome.status, 122);
+    // Each case is named after the call at which it leaks.
+    std::string caught;
+    for (const Report::Divergence& divergence : outcome.report.divergences) {
+      caught += "passed " + divergence.call + '\n';
+    }
+    EXPECT_EQ(caught, native.out) << outcome;
+  }
+}
+
 using Setting = std::tuple<std::string, std::string, User>;
 class Family : public testing::TestWithParam<Setting> {};
 

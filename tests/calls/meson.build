@@ -11,7 +11,7 @@ cases_lib = static_library(
 )
 
 family_programs = [executable('make_calls', 'make_calls.c', pie: true)]
-foreach family : families
+foreach family : families + ['leaks']
   family_programs += executable(
     family + '_calls', family + '.c',
     c_args: case_args,

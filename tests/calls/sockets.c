@@ -7,6 +7,7 @@
 #include <net/if_arp.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -64,6 +65,17 @@ CASE(accept) {
   CHECK(is_dirty(&ignored, sizeof(ignored)));
   OK(shutdown, clients[0], SHUT_WR);
   IS(0, read, first, peers, 1L);
+}
+
+// The kernel reports the address's full length, which here reaches into an unmapped page.
+CASE(short_address_buffer) {
+  struct sockaddr_in address;
+  const int self = bound_socket(SOCK_DGRAM, &address);
+  char* pages = new_pages(2);
+  CHECK(munmap(pages + 4096, 4096) == 0);
+  socklen_t length = 4;
+  OK(getsockname, self, pages + 4092, &length);
+  CHECK(length == sizeof(address) && memcmp(pages + 4092, &address, 4) == 0);
 }
 
 CASE(other_addresses) {

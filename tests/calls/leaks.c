@@ -1,0 +1,72 @@
+// Each case puts one byte of dirt where the kernel acts on it, and so must diverge. This also shows
+// that dirt differs between variants, without which the other programs would prove nothing.
+#include <linux/filter.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+
+#include "tests/calls/cases.h"
+
+// The leak comes last, so that IP-MON has taken the call over by then.
+static unsigned char secret(void) {
+  static int round;
+  return ++round == kRounds ? (unsigned char)dirt() : 1;
+}
+
+static int connected_socket(void) {
+  int ends[2];
+  CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+  return ends[0];
+}
+
+CASE(write) {
+  const unsigned char byte = secret();
+  SAME(byte);
+}
+
+CASE(lseek) { OK(lseek, new_file("f", ""), (long)secret() << 32, SEEK_SET); }
+
+CASE(access) {
+  const unsigned char name[] = {'a', secret(), 0};
+  IS(-ENOENT, access, name, F_OK);
+}
+
+CASE(writev) {
+  unsigned char byte = secret();
+  const struct iovec parts[] = {{"a", 1}, {&byte, 1}};
+  IS(2, writev, new_file("f", ""), parts, 2L);
+}
+
+CASE(connect) {
+  const struct sockaddr_un address = {AF_UNIX, {'a', (char)secret()}};
+  IS(-ENOENT, connect, connected_socket(), &address, (int)sizeof(address));
+}
+
+CASE(sendmsg) {
+  struct cmsghdr control[2] = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+  control[1].cmsg_len = (size_t)secret() << 16;
+  const struct msghdr message = {.msg_control = control, .msg_controllen = CMSG_SPACE(sizeof(int))};
+  IS(-EBADF, sendmsg, connected_socket(), &message, 0);
+}
+
+CASE(setsockopt) {
+  struct sock_filter code[] = {BPF_STMT(BPF_RET | BPF_K, secret())};
+  const struct sock_fprog program = {1, code};
+  OK(setsockopt, connected_socket(), SOL_SOCKET, SO_ATTACH_FILTER, &program, (int)sizeof(program));
+}
+
+CASE(poll) {
+  struct pollfd entry = {connected_socket(), secret(), 0};
+  OK(poll, &entry, 1, 0);
+}
+
+CASE(fcntl) {
+  const struct flock lock = {.l_type = F_WRLCK, .l_len = secret()};
+  OK(fcntl, new_file("f", ""), F_SETLK, &lock);
+}
+
+CASE(msgsnd) {
+  const long type = secret();
+  IS(-EINVAL, msgsnd, -1, &type, 0L, 0);
+}
