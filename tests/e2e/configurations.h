@@ -8,6 +8,9 @@
 
 namespace mvee::test {
 
+// As in tests/programs/scenario.h.
+inline constexpr int kUnsupported = 77;
+
 // Which monitor meets a scenario's reads and writes.
 enum class Route : uint8_t {
   Ptrace,      // IP-MON is off

@@ -48,7 +48,8 @@ TEST_P(LeakedAddress, IsStopped) {
 
 INSTANTIATE_TEST_SUITE_P(, LeakedAddress,
                          testing::Combine(testing::Values("code", "library", "static", "heap",
-                                                          "stack", "mapping"),
+                                                          "stack", "mapping", "thread",
+                                                          "beside_threads", "shared_memory"),
                                           all_routes()),
                          ParameterName());
 

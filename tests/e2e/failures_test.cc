@@ -101,6 +101,25 @@ TEST(ForbiddenPtrace, IsNamedAndNothingRuns) {
   expect_report(outcome, "error", 125);
 }
 
+TEST(Doctor, FindsThatMveeCanRunHere) {
+  const Outcome outcome = run({.command = {mvee_binary(), "doctor"}, .user = User::Ordinary});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("ok +ptrace"));
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("missing +CAP_SYS_PTRACE.*cannot drop"));
+  expect_refusal(run({.command = {mvee_binary(), "doctor", "--xml"}}), 125, "--xml");
+}
+
+TEST(Doctor, NamesForbiddenPtraceInJson) {
+  const Outcome outcome =
+      run({.command = {mvee_binary(), "doctor", "--json"}, .prepare = forbid_ptrace});
+  EXPECT_EQ(outcome.status, 125) << outcome;
+  const Outcome fields =
+      run({.command = {"jq", "-c",
+                       "[.can_run, .features.ptrace.obstacle, .features.seccomp.available]"},
+           .input = outcome.out});
+  EXPECT_EQ(fields.out, "[false,\"Operation not permitted\",true]\n") << fields;
+}
+
 TEST(ReportFile, DescribesAnOrdinaryRun) {
   const Outcome outcome = run(shell("exit 3"));
   expect_report(outcome, "exited", 3);

@@ -1,8 +1,9 @@
 e2e_test = executable(
   'e2e_test',
-  'detection_test.cc', 'failures_test.cc', 'install_test.cc', 'layouts_test.cc', 'levels_test.cc',
-  'outside_signals_test.cc', 'real_programs_test.cc', 'scenarios_test.cc', 'variants.cc',
-  'wrapper_test.cc',
+  'daemon_test.cc', 'detection_test.cc', 'failures_test.cc', 'install_test.cc', 'layouts_test.cc',
+  'levels_test.cc', 'limits_test.cc', 'outside_signals_test.cc', 'real_programs_test.cc',
+  'scenarios_test.cc', 'terminal.cc', 'terminal_test.cc', 'threaded_programs_test.cc',
+  'variants.cc', 'wrapper_test.cc',
   cpp_args: [
     '-DMVEE_BUILD_DIRECTORY="@0@"'.format(meson.project_build_root()),
     '-DMVEE_SOURCE_DIRECTORY="@0@"'.format(meson.project_source_root()),

@@ -13,6 +13,7 @@ class OutsideSignal : public testing::TestWithParam<std::string> {
  protected:
   static Invocation invocation_of(const Words& command) {
     if (GetParam() == "native") return {.command = command};
+    if (GetParam() == "daemon") return {.command = command, .mvee = Words{"--daemon"}};
     return {.command = command, .mvee = Words{"--ipmon", GetParam()}};
   }
 
@@ -95,7 +96,7 @@ TEST_P(OutsideSignal, ContinuesAProgramThatStoppedItself) {
   EXPECT_EQ(process.finish().out, "continued\n");
 }
 
-INSTANTIATE_TEST_SUITE_P(, OutsideSignal, testing::Values("native", "full", "off"),
+INSTANTIATE_TEST_SUITE_P(, OutsideSignal, testing::Values("native", "full", "off", "daemon"),
                          ParameterName());
 
 TEST(SignalState, IsInherited) {

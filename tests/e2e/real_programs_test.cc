@@ -1,15 +1,9 @@
 // Unmodified programs from the distribution give the results that they give natively.
 #include "tests/e2e/configurations.h"
+#include "tests/e2e/workload.h"
 
 namespace mvee::test {
 namespace {
-
-struct Workload {
-  const char* name;
-  const char* script;
-};
-
-void PrintTo(const Workload& workload, std::ostream* stream) { *stream << workload.name; }
 
 // Each avoids what would differ between two native runs: times, inode numbers, directory order.
 constexpr auto kWorkloads = std::to_array<Workload>({

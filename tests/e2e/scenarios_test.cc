@@ -12,7 +12,13 @@ using Scenario = testing::TestWithParam<std::tuple<std::string, std::string, Rou
 
 TEST_P(Scenario, RunsAsNatively) {
   const auto& [name, which, route] = GetParam();
-  expect_route(expect_as_native(scenario(name, which, route)), route);
+  const Invocation invocation = scenario(name, which, route);
+  if (name == "confined") {
+    if (const Outcome native = run(natively(invocation)); native.status == kUnsupported) {
+      GTEST_SKIP() << native.err;
+    }
+  }
+  expect_route(expect_as_native(invocation), route);
 }
 
 auto scenarios(const std::string& name, const Words& which) {
@@ -45,10 +51,49 @@ INSTANTIATE_TEST_SUITE_P(Signals, Scenario,
 INSTANTIATE_TEST_SUITE_P(Awkward, Scenario,
                          scenarios("awkward", {"bad_pointers", "partly_mapped", "poll_leftovers",
                                                "close_range", "store_before_syscall",
-                                               "jump_to_syscall", "gs_by_call"}),
+                                               "jump_to_syscall", "termios2", "gs_by_call"}),
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Loops, Scenario, scenarios("loops", {"all_sizes"}), ParameterName());
+
+INSTANTIATE_TEST_SUITE_P(Locks, Scenario,
+                         scenarios("locks",
+                                   {"mutex", "inheriting_mutex", "adaptive_mutex", "robust_mutex",
+                                    "condition", "barrier", "spin_lock", "race", "spin_on_word",
+                                    "spin_on_clock", "timeouts", "raw_futexes"}),
+                         ParameterName());
+
+INSTANTIATE_TEST_SUITE_P(Threads, Scenario,
+                         scenarios("threads", {"join", "pipe", "cancel", "pthread_kill", "kill",
+                                               "setgid", "exit", "exec", "exec_from_main", "fork",
+                                               "main_ends_first", "crash"}),
+                         ParameterName());
+
+INSTANTIATE_TEST_SUITE_P(Runtimes, Scenario,
+                         scenarios("runtimes",
+                                   {"atomics", "destructors", "openmp", "random_device"}),
+                         ParameterName());
+
+INSTANTIATE_TEST_SUITE_P(Sharing, Scenario,
+                         scenarios("sharing", {"anonymous", "dead_owner", "memfd", "file", "sysv",
+                                               "calls_and_stores", "growth", "other_writer"}),
+                         ParameterName());
+
+INSTANTIATE_TEST_SUITE_P(Timers, Scenario,
+                         scenarios("timers",
+                                   {"timer_signal", "timer_thread", "timerfd", "signalfd",
+                                    "signalfd_pointer", "sigio", "profiler", "computation"}),
+                         ParameterName());
+
+INSTANTIATE_TEST_SUITE_P(GeneratedCode, Scenario,
+                         scenarios("generated_code", {"writable", "two_views", "flipped"}),
+                         ParameterName());
+
+INSTANTIATE_TEST_SUITE_P(Confined, Scenario,
+                         scenarios("confined", {"seccomp_errno", "seccomp_exec", "seccomp_trap",
+                                                "seccomp_kill", "seccomp_threads", "namespaces",
+                                                "pid_namespace", "chroot", "setuid"}),
+                         ParameterName());
 
 using EitherMonitor = testing::TestWithParam<Route>;
 

@@ -1,8 +1,10 @@
 // Legal but unusual behaviour, of kinds that have broken other monitors and tracers.
 #include <asm/hwcap2.h>
 #include <asm/prctl.h>
+#include <asm/termbits.h>
 #include <poll.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -149,12 +151,30 @@ static void set_gs_by_instruction(void) {
   call_with_own_gs();
 }
 
+static void use_newer_terminal_requests(void) {
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+  struct termios2 settings;
+  CHECK(ioctl(terminal, TCGETS2, &settings) == 0 && (settings.c_lflag & ECHO) != 0);
+  settings.c_lflag &= ~ECHO;
+  settings.c_cflag = (settings.c_cflag & ~CBAUD) | BOTHER;
+  settings.c_ospeed = 12345;
+  CHECK(ioctl(terminal, TCSETSW2, &settings) == 0);
+  memset(&settings, 0xff, sizeof settings);
+  CHECK(ioctl(terminal, TCGETS2, &settings) == 0);
+  CHECK((settings.c_lflag & ECHO) == 0 && settings.c_ospeed == 12345);
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
-      {"bad_pointers", pass_bad_pointers},          {"partly_mapped", run_into_a_hole},
-      {"absurd_lengths", pass_absurd_lengths},      {"poll_leftovers", poll_with_leftovers},
-      {"close_range", close_everything_and_map},    {"store_before_syscall", store_before_syscall},
-      {"jump_to_syscall", jump_to_syscall},         {"gs_by_call", set_gs_by_call},
+      {"bad_pointers", pass_bad_pointers},
+      {"partly_mapped", run_into_a_hole},
+      {"absurd_lengths", pass_absurd_lengths},
+      {"poll_leftovers", poll_with_leftovers},
+      {"close_range", close_everything_and_map},
+      {"store_before_syscall", store_before_syscall},
+      {"jump_to_syscall", jump_to_syscall},
+      {"termios2", use_newer_terminal_requests},
+      {"gs_by_call", set_gs_by_call},
       {"gs_by_instruction", set_gs_by_instruction},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);

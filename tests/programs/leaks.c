@@ -69,6 +69,34 @@ static void leak_in_grandchild(void) {
   puts("the rest goes on");
 }
 
+static void* leak_and_return(void* unused) {
+  leak_stack();
+  return NULL;
+}
+
+static void leak_in_thread(void) { result_of(start_thread(leak_and_return, NULL)); }
+
+static void* wait_for_signal(void* unused) {
+  pause();
+  return NULL;
+}
+
+static void leak_beside_threads(void) {
+  for (int thread = 0; thread < 3; ++thread) start_thread(wait_for_signal, NULL);
+  usleep(1000);
+  leak_heap();
+}
+
+static const void** mailbox;
+
+static void post_address(void) { *mailbox = &static_object; }
+
+static void leak_through_shared_memory(void) {
+  mailbox = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  CHECK(status_of(start_child(post_address)) == 0);
+  leak(*mailbox);
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
       {"code", leak_code},
@@ -83,6 +111,9 @@ int main(int argc, char** argv) {
       {"file", leak_to_file},
       {"path", leak_in_path},
       {"exec", leak_in_exec},
+      {"thread", leak_in_thread},
+      {"beside_threads", leak_beside_threads},
+      {"shared_memory", leak_through_shared_memory},
       {"grandchild", leak_in_grandchild},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);

@@ -6,7 +6,8 @@ programs = {
   'inputs_static': ['inputs', ['-static-pie']],
 }
 foreach name : [
-  'awkward', 'hold', 'inherited', 'inputs', 'leaks', 'loops', 'processes', 'signals', 'trusting',
+  'awkward', 'confined', 'crowds', 'generated_code', 'hold', 'inherited', 'inputs', 'leaks', 'locks',
+  'loops', 'processes', 'sharing', 'signals', 'threads', 'timers', 'trusting',
 ]
   programs += {name: [name, ['-pie']]}
 endforeach
@@ -21,3 +22,10 @@ foreach name, recipe : programs
     override_options: ['optimization=1'],
   )
 endforeach
+test_programs += executable(
+  'runtimes', 'runtimes.cc',
+  cpp_args: ['-fopenmp', '-fPIE', '-g', '-Wno-unused-parameter'],
+  link_args: ['-fopenmp', '-pie'],
+  include_directories: root_include,
+  override_options: ['optimization=1'],
+)

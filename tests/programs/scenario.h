@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,9 @@
 // IP-MON takes over a call site only after it has trapped a few times.
 enum { kWarmUpCalls = 50 };
 
+// The exit status of a scenario that needs something which this machine does not allow.
+enum { kUnsupported = 77 };
+
 struct scenario {
   const char* name;
   void (*run)(void);
@@ -27,6 +31,12 @@ static inline void check_at(int holds, const char* condition, int line) {
   if (holds) return;
   fprintf(stderr, "line %d: %s does not hold (errno %d)\n", line, condition, errno);
   _exit(1);
+}
+
+static inline void give_up_unless(int allowed, const char* what) {
+  if (allowed) return;
+  fprintf(stderr, "%s: %s\n", what, strerror(errno));
+  _exit(kUnsupported);
 }
 
 // The monitor compares what is written, so this fails the run unless all variants hold these bytes.
@@ -52,6 +62,18 @@ static inline pid_t start_child(void (*body)(void)) {
   if (child > 0) return child;
   body();
   _exit(0);
+}
+
+static inline pthread_t start_thread(void* (*body)(void*), void* argument) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, body, argument) == 0);
+  return thread;
+}
+
+static inline void* result_of(pthread_t thread) {
+  void* result = NULL;
+  CHECK(pthread_join(thread, &result) == 0);
+  return result;
 }
 
 static inline int status_of(pid_t child) {

@@ -96,6 +96,12 @@ void feed(const Descriptor& sink, std::string& text) {
   if (size >= 0 || errno != EAGAIN) text.erase(0, size >= 0 ? size : text.size());
 }
 
+// MVEE_TEST_TIMEOUT, in seconds, makes the hunt for a hang quicker.
+std::chrono::seconds timeout_of(const Invocation& invocation) {
+  const char* const chosen = getenv("MVEE_TEST_TIMEOUT");
+  return chosen ? std::chrono::seconds(std::stoi(chosen)) : invocation.timeout;
+}
+
 std::string excerpt(const std::string& text) {
   constexpr size_t kShown = 3000;
   return text.size() <= kShown ? text : text.substr(0, kShown) + "[...]";
@@ -111,7 +117,7 @@ std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
 
 Process::Process(const Scratch& scratch, const Invocation& invocation)
     : report_path_(scratch.report_path()),
-      deadline_(std::chrono::steady_clock::now() + invocation.timeout),
+      deadline_(std::chrono::steady_clock::now() + timeout_of(invocation)),
       unsent_(invocation.input) {
   signal(SIGPIPE, SIG_IGN);  // the command need not read its input
   unlink(report_path_.c_str());
