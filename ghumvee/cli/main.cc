@@ -1,7 +1,7 @@
 #include <malloc.h>
 #include <sys/wait.h>
 
-#include <cstdio>
+#include <string_view>
 
 #include "ghumvee/base/error.h"
 #include "ghumvee/cli/doctor.h"
@@ -9,6 +9,7 @@
 #include "ghumvee/cli/own_process.h"
 #include "ghumvee/cli/program.h"
 #include "ghumvee/cli/wrapper.h"
+#include "ghumvee/debug/inspect.h"
 #include "ghumvee/debug/reporter.h"
 
 namespace mvee {
@@ -32,7 +33,7 @@ void occupy_stderr() {
   std::optional<Front> front;
   if (options.settings.daemon) front.emplace();
   mallopt(M_ARENA_MAX, 2);  // there is a tracer for each process, and each would get an arena
-  Reporter reporter(options.settings, options.report);
+  Reporter reporter(options.settings, options.report, options.debug);
   Run run(options.settings, reporter);
   try {
     run_program(run, find_program(options.command), front);
@@ -57,13 +58,17 @@ int main(int argc, char** argv) {
   try {
     if (argc > 1 && argv[1] == std::string_view("doctor"))
       return mvee::doctor({argv + 2, argv + argc});
+    if (argc > 1 && std::string_view(argv[1]) == "inspect") {
+      mvee::inspect(argc == 3 ? argv[2] : "");
+      return 0;
+    }
     if (const std::optional<mvee::Options> options = mvee::parse_options(argc, argv)) {
       mvee::monitor(*options);
     }
     return 0;
   } catch (const std::exception& error) {
     const auto* failure = dynamic_cast<const mvee::Failure*>(&error);
-    std::fprintf(stderr, "mvee: %s\n", error.what());
+    mvee::say({error.what()});
     _exit(failure != nullptr ? failure->exit_status() : mvee::kExitFailure);
   }
 }

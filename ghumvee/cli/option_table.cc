@@ -107,11 +107,38 @@ void store_stall_timeout(Options& options, std::string_view value) {
   options.settings.stall_timeout = std::chrono::duration<double>(*seconds);
 }
 
-void store_report(Options& options, std::string_view value) {
+std::string required(std::string_view value, const char* what) {
   if (value.empty() || value.find('\0') != std::string_view::npos) {
-    throw Failure("must be the name of a file");
+    throw Failure(fmt::format("must be {}", what));
   }
-  options.report = value;
+  return std::string(value);
+}
+
+void store_report(Options& options, std::string_view value) {
+  options.report = required(value, "the name of a file");
+}
+
+void store_log(Options& options, std::string_view value) {
+  options.debug.log = required(value, "the name of a file");
+}
+
+template <Probe::Kind kKind>
+void store_probe(Options& options, std::string_view value) {
+  options.debug.probes.push_back({kKind, required(value, "a symbol, file:line or object+offset")});
+}
+
+void store_tolerate(Options& options, std::string_view value) {
+  options.debug.tolerated.push_back(required(value, "a descriptor's number or a path"));
+}
+
+void store_on_divergence(Options& options, std::string_view value) {
+  if (value == "restart" || value == "rollback") {
+    throw Failure(fmt::format("'{}' is not implemented yet; use kill or detach", value));
+  }
+  if (value != "kill" && value != "detach") {
+    throw Failure(fmt::format("must be kill or detach, not '{}'", value));
+  }
+  options.debug.detach = value == "detach";
 }
 
 }  // namespace
@@ -170,15 +197,44 @@ std::span<const OptionRow> option_table() {
        .placeholder = "FILE",
        .help = "Write a JSON report on every way out",
        .store = store_report},
+      {.name = "log",
+       .type = Text,
+       .placeholder = "FILE",
+       .help = "Log every call and signal; as JSON Lines if FILE ends in .jsonl",
+       .store = store_log},
+      {.name = "break",
+       .type = Text,
+       .placeholder = "LOC",
+       .help = "Log a backtrace at a symbol, file:line or object+offset, and go on; repeatable",
+       .store = store_probe<Probe::Kind::Break>},
+      {.name = "hardware-break",
+       .type = Text,
+       .placeholder = "LOC",
+       .help = "The same with a debug register, which leaves the code as it is",
+       .store = store_probe<Probe::Kind::HardwareBreak>},
+      {.name = "watch",
+       .type = Text,
+       .placeholder = "LOC",
+       .help = "Log a backtrace at each write to a variable; repeatable",
+       .store = store_probe<Probe::Kind::Watch>},
+      {.name = "tolerate",
+       .type = Text,
+       .placeholder = "FD|PATH",
+       .help = "Write the leader's bytes there without comparing them; repeatable",
+       .store = store_tolerate},
+      {.name = "on-divergence",
+       .type = Text,
+       .placeholder = "ACTION",
+       .help = "kill (default), or detach to leave the variants stopped for gdb",
+       .store = store_on_divergence},
   });
   return kRows;
 }
 
 bool is_planned_option(std::string_view name) {
   static constexpr auto kPlanned = std::to_array<std::string_view>(
-      {"relax-temporal", "variant-exec", "variant-env", "tolerate", "on-divergence",
-       "checkpoint-at", "checkpoint-every", "inject-divergence", "log", "break", "watch", "remote",
-       "key-file"});
+      {"relax-temporal", "variant-exec", "variant-env", "checkpoint-at", "checkpoint-every",
+       "inject-divergence", "remote", "key-file"});
   return std::find(kPlanned.begin(), kPlanned.end(), name) != kPlanned.end();
 }
 

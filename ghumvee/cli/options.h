@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ghumvee/debug/options.h"
 #include "ghumvee/policy/settings.h"
 
 namespace mvee {
@@ -13,6 +14,7 @@ struct Options {
   Settings settings;
   std::vector<std::string> command;  // never empty, and exactly as typed
   std::optional<std::string> report;
+  DebugOptions debug;
 };
 
 // Returns nullopt after printing --help or --version. Throws Failure on bad usage.

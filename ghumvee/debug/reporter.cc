@@ -3,75 +3,93 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
-#include <nlohmann/json.hpp>
-
-#include "ghumvee/policy/names.h"
-#include "ghumvee/process/thread.h"
-#include "syscalls/abi/names.h"
+#include "ghumvee/base/error.h"
+#include "ghumvee/debug/detach.h"
+#include "ghumvee/debug/inspect.h"
 
 namespace mvee {
 namespace {
 
-void say(const std::string& message) {
-  std::string line = "mvee: ";
-  for (const unsigned char c : message) {
-    line +=
-        c < 0x20 || c == 0x7f ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
-  }
-  line += '\n';
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+// A long run must not make the monitor or its report grow without end.
+constexpr size_t kKeptFindings = 100;
+constexpr size_t kKeptNotes = 1000;
+
+struct ThreadState {
+  explicit ThreadState(const Thread& thread) : history(thread) {}
+
+  History history;
+  std::optional<Event> call;  // being logged
+  DebugSlots slots;
+};
+
+ThreadState& state_of(Thread& thread) {
+  if (!thread.observer_state) thread.observer_state = std::make_shared<ThreadState>(thread);
+  return *static_cast<ThreadState*>(thread.observer_state.get());
 }
 
-std::string call_name(uint64_t number) {
-  if (number == replication::kReadTsc) return "rdtsc";
-  const char* name = syscalls::call_name(number);
-  return name != nullptr ? name : fmt::format("syscall_{}", number);
+const History* history_of(const Thread& thread) {
+  const auto* state = static_cast<const ThreadState*>(thread.observer_state.get());
+  return state == nullptr ? nullptr : &state->history;
 }
 
-std::string describe(const Arrival& arrival) {
-  switch (arrival.kind) {
-    case Arrival::Kind::Call:
-      return call_name(arrival.number);
-    case Arrival::Kind::Tsc:
-      return "rdtsc";
-    case Arrival::Kind::Fault:
-      return fmt::format("SIG{}", sigabbrev_np(arrival.signal.si_signo));
-    default:
-      return "no call";
-  }
+std::string describe_death(int status) {
+  if (status == Mailbox::kReplaced) return "+++ ended by another thread's execve +++";
+  if (WIFSIGNALED(status))
+    return fmt::format("+++ killed by {} +++", signal_name(WTERMSIG(status)));
+  return fmt::format("+++ exited with {} +++", WEXITSTATUS(status));
 }
 
 }  // namespace
 
-Reporter::Reporter(const Settings& settings, const std::optional<std::string>& report_path)
-    : settings_(settings) {
-  if (!report_path) return;
-  report_ = Descriptor(open(report_path->c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  struct stat status {};
-  if (!report_ || fstat(report_.get(), &status) != 0 ||
-      (S_ISREG(status.st_mode) && fchmod(report_.get(), 0600) != 0)) {
-    throw Failure(fmt::format("cannot write the report {}: {}", *report_path, error_text(errno)));
+Reporter::Reporter(const Settings& settings, const std::optional<std::string>& report_path,
+                   const DebugOptions& options)
+    : settings_(settings),
+      detaches_(options.detach),
+      report_(report_path ? create_private_file(*report_path, "report") : Descriptor()),
+      probes_(options.probes, symbolizer_, log_),
+      tolerance_(options.tolerated) {
+  if (!options.log) return;
+  try {
+    log_.open(*options.log);
+  } catch (const Failure& failure) {
+    notes_.errors.emplace_back(failure.what());
+    Reporter::write_report({.failure = kExitFailure}, kExitFailure);
+    throw;
+  }
+}
+
+void Reporter::write_report(const Outcome& outcome, int exit_status) {
+  if (!outcome.failure) probes_.warn_of_unmatched();
+  if (!report_) return;
+  const std::lock_guard lock(mutex_);
+  if (!write_all(report_.get(), report_as_json(settings_, outcome, exit_status, notes_))) {
+    throw Failure("cannot write the report: " + error_text(errno));
   }
 }
 
 void Reporter::diverged(Thread& thread, const Divergence& divergence) {
-  const Arrival& leader = thread.arrivals[0];
-  Finding finding{.call = describe(leader), .effect_performed = divergence.effect_performed};
-  finding.hint = fmt::format("cause {}: variant {} is at {}", static_cast<int>(divergence.cause),
-                             divergence.variant, describe(thread.arrivals[divergence.variant]));
-  if (const auto& difference = divergence.difference; difference && leader.call != nullptr) {
-    const char* name = leader.call->args[difference->argument].name;
-    finding.argument = name != nullptr ? name : "?";
-    finding.offset = difference->offset;
-    finding.hint =
-        fmt::format("{} differs from byte {}", *finding.argument, finding.offset.value_or(0));
+  Finding finding = explain(thread, divergence, state_of(thread).history, symbolizer_);
+  say(message_for(finding));
+  if (log_.has_file()) {
+    log_.abandon(thread);
+    log_.add(thread, {.kind = "divergence", .text = "!!! " + finding.headline});
+    for (unsigned v = 0; v < thread.size(); ++v) {
+      const VariantFinding& variant = finding.variants[v];
+      log_.add(thread, {.kind = "divergence",
+                        .variant = v,
+                        .text = "!!! " + variant.state,
+                        .backtrace = variant.backtrace});
+    }
   }
-  finding.pids = thread.process->pids;
-  say(fmt::format("variants of {} (pid {}) diverged at {}: {} [{:x} {:x}]", thread.process->path,
-                  thread.process->pid(), finding.call, finding.hint, thread.leader().registers.rip,
-                  thread.task(divergence.variant).registers.rip));
-  const std::lock_guard lock(mutex_);
-  findings_.push_back(std::move(finding));
+  {
+    const std::lock_guard lock(mutex_);
+    if (notes_.findings.size() < kKeptFindings) {
+      notes_.findings.push_back(std::move(finding));
+    } else {
+      ++notes_.omitted_findings;
+    }
+  }
+  if (detaches_) say(detach_process(thread));
 }
 
 void Reporter::gap(const Gap& gap, bool announce) {
@@ -79,75 +97,122 @@ void Reporter::gap(const Gap& gap, bool announce) {
   const auto is_same = [&](const Gap& known) {
     return known.code == gap.code && known.path == gap.path;
   };
-  if (std::ranges::any_of(gaps_, is_same)) return;
-  gaps_.push_back(gap);
-  if (announce) say(fmt::format("gap ({}): {}: {}", gap.code, gap.path, gap.message));
+  if (notes_.gaps.size() == kKeptNotes || std::ranges::any_of(notes_.gaps, is_same)) return;
+  notes_.gaps.push_back(gap);
+  if (announce) say({fmt::format("gap ({}): {}: {}", gap.code, gap.path, gap.message)});
 }
 
 void Reporter::refused(Thread& /*thread*/, uint64_t number, const syscalls::Call* /*call*/) {
+  const std::string name = call_name(number);
   const std::lock_guard lock(mutex_);
-  ++refused_[call_name(number)];
+  ++notes_.refused[notes_.refused.size() < kKeptNotes || notes_.refused.contains(name) ? name
+                                                                                       : "others"];
 }
 
 void Reporter::complain(const std::string& message) {
-  say(message);
+  say({message});
   const std::lock_guard lock(mutex_);
-  errors_.push_back(message);
+  if (notes_.errors.size() < kKeptNotes) notes_.errors.push_back(message);
 }
 
-void Reporter::write_report(const Outcome& outcome, int exit_status) {
-  using Json = nlohmann::ordered_json;
-  if (!report_) return;
-  const std::lock_guard lock(mutex_);
-  const char* result =
-      outcome.first_status && WIFSIGNALED(*outcome.first_status) ? "signalled" : "exited";
-  if (outcome.failure) result = "error";
-  if (outcome.stalled) result = "stalled";
-  if (outcome.diverged) result = "diverged";
-  uint64_t monitored = 0;
-  uint64_t in_process = 0;
-  Json by_call = Json::object();
-  for (unsigned number = 0; number < replication::kCallNumbers; ++number) {
-    const uint64_t trapped = outcome.calls.monitored[number];
-    const uint64_t fast = outcome.calls.in_process[number];
-    if (trapped + fast != 0)
-      by_call[call_name(number)] = {{"monitored", trapped}, {"in_process", fast}};
-    monitored += trapped;
-    in_process += fast;
+void Reporter::call_agreed(Thread& thread) {
+  ThreadState& state = state_of(thread);
+  state.history.note_call(thread);
+  if (log_.has_file()) state.call = EventLog::begin_call(thread);
+}
+
+void Reporter::call_finished(Thread& thread) {
+  ThreadState& state = state_of(thread);
+  state.history.note_result(thread.leader().registers.result());
+  if (state.call) {
+    log_.finish_call(thread, std::move(*state.call));
+    state.call.reset();
   }
-  Json report{
-      {"schema", 1},
-      {"result", result},
-      {"exit_status", exit_status},
-      {"variants", settings_.variants},
-      {"layout", name(settings_.layout)},
-      {"threads", "serial"},
-      {"ipmon", name(settings_.ipmon)},
-      {"policy", name(settings_.policy)},
-      {"calls", {{"monitored", monitored}, {"in_process", in_process}, {"by_call", by_call}}},
-      {"refused", refused_},
-      {"errors", errors_},
-      {"gaps", Json::array()},
-      {"divergences", Json::array()}};
-  for (const Gap& gap : gaps_) {
-    report["gaps"].push_back({{"code", gap.code}, {"path", gap.path}, {"message", gap.message}});
+  set_debug_registers(thread);
+}
+
+void Reporter::private_call(Thread& thread, unsigned variant, int64_t result) {
+  if (!log_.has_file()) return;
+  log_.add(thread,
+           {.variant = variant,
+            .call = CallText(thread.task(variant).registers.call_number(), thread.args(variant)),
+            .result = result});
+}
+
+void Reporter::signal_delivered(Thread& thread, const siginfo_t& signal) {
+  if (!log_.has_file()) return;
+  log_.add(thread, {.kind = "signal", .text = fmt::format("--- {} ---", describe_signal(signal))});
+}
+
+void Reporter::thread_started(Thread& thread, const Thread* parent) {
+  if (parent == nullptr) {
+    for (const Gap& tolerated : tolerance_.gaps()) gap(tolerated, true);
+    serve_inspections(thread.run, symbolizer_, history_of);
+    return;
   }
-  for (const Finding& finding : findings_) {
-    Json entry{{"call", finding.call},
-               {"argument", finding.argument ? Json(*finding.argument) : Json()},
-               {"offset", finding.offset ? Json(*finding.offset) : Json()},
-               {"effect_performed", finding.effect_performed},
-               {"recovered", false},
-               {"hint", finding.hint}};
-    for (const pid_t pid : finding.pids) {
-      entry["variants"].push_back({{"pid", pid}, {"backtrace", Json::array()}});
-    }
-    report["divergences"].push_back(entry);
+  prepare_to_run(thread);
+  if (!log_.has_file()) return;
+  log_.add(thread,
+           {.kind = "start", .text = fmt::format("+++ started by {} +++", parent->visible_tid)});
+}
+
+void Reporter::thread_ended(Thread& thread) {
+  if (!log_.has_file()) return;
+  log_.abandon(thread);
+  if (auto call = std::exchange(state_of(thread).call, std::nullopt))
+    log_.add(thread, std::move(*call));
+  log_.add(thread, {.kind = "end", .text = describe_death(thread.leader().death().value_or(0))});
+}
+
+void Reporter::program_loaded(Thread& thread) {
+  state_of(thread).slots = {};  // the kernel has cleared them
+  if (thread.process->is_first_program) probes_.check_first_program(thread);
+  prepare_to_run(thread);
+  if (!log_.has_file()) return;
+  log_.add(thread, {.kind = "exec", .text = fmt::format("+++ runs {} +++", thread.process->path)});
+}
+
+void Reporter::prepare_to_run(Thread& thread) {
+  state_of(thread);
+  if (!tolerance_.empty()) thread.space().block->descriptors.guarded = 1;
+  set_debug_registers(thread);
+}
+
+void Reporter::set_debug_registers(Thread& thread) {
+  for (unsigned v = 0; probes_.uses_hardware() && v < thread.size(); ++v) {
+    while_stopped(thread.task(v),
+                  [&] { probes_.set_debug_registers(thread, v, state_of(thread).slots); });
   }
-  const std::string text = report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-  if (write(report_.get(), text.data(), text.size()) != std::ssize(text)) {
-    throw Failure("cannot write the report: " + error_text(errno));
+}
+
+// The thread's own debug registers follow when its call has finished.
+void Reporter::code_mapped(Thread& thread, const CodeMapping& mapping) {
+  if (probes_.empty()) return;
+  probes_.plant_breakpoints(thread, mapping);
+  if (!probes_.uses_hardware()) return;
+  for (Thread* other : thread.process->threads) {
+    if (other == &thread || other->has_exited) continue;
+    other->send_errand([this](Thread& own) {
+      if (history_of(own) != nullptr && !history_of(own)->is_in_call()) set_debug_registers(own);
+    });
   }
+}
+
+bool Reporter::claim_trap(Thread& thread, unsigned variant, const siginfo_t& signal) {
+  return !probes_.empty() && probes_.claim_trap(thread, variant, signal, state_of(thread).slots);
+}
+
+unsigned Reporter::tolerated_arguments(Thread& thread) {
+  return tolerance_.empty() ? 0 : tolerance_.arguments(thread);
+}
+
+bool Reporter::guards_descriptor(Thread& thread, uint64_t fd) {
+  return tolerance_.covers(thread, static_cast<uint32_t>(fd));
+}
+
+void Reporter::log_entry(const Group& group, pid_t tid, const replication::Entry& entry,
+                         std::span<const uint8_t> payload) {
+  log_.add_entry(group, tid, entry, payload);
 }
 
 }  // namespace mvee

@@ -1,0 +1,28 @@
+// --tolerate: descriptors and files to which the leader's bytes go uncompared.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ghumvee/process/thread.h"
+
+namespace mvee {
+
+class Tolerance {
+ public:
+  // A target of digits alone is a descriptor's number, in every process.
+  explicit Tolerance(const std::vector<std::string>& targets);
+
+  [[nodiscard]] bool empty() const { return numbers_.empty() && paths_.empty(); }
+  [[nodiscard]] std::vector<Gap> gaps() const;
+  [[nodiscard]] bool covers(const Thread& thread, uint32_t fd) const;
+  // As Observer::tolerated_arguments.
+  [[nodiscard]] unsigned arguments(const Thread& thread) const;
+
+ private:
+  std::set<uint32_t> numbers_;
+  std::set<std::string> paths_;
+};
+
+}  // namespace mvee
