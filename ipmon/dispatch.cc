@@ -15,6 +15,8 @@ bool replicate(ThreadBlock& thread, uint64_t number, const syscalls::Arguments& 
 
 extern "C" void ipmon_syscall(Frame& frame, ThreadBlock& thread) {
   const uint64_t number = frame.rax;
+  if (number >= replication::kReadTsc || (thread.judged[number / 64] >> number % 64 & 1) != 0)
+    return;
   replication::PrivateMemory& memory = thread.process->private_memory[thread.variant];
   int64_t result = 0;
   if (replication::is_private_call(number, frame.args, memory)) {
@@ -24,7 +26,7 @@ extern "C" void ipmon_syscall(Frame& frame, ThreadBlock& thread) {
         number, frame.args, memory, [&](uint64_t own_number, const syscalls::Arguments& args) {
           return own_call(thread, own_number, args);
         });
-  } else if (number == replication::kReadTsc || !replicate(thread, number, frame.args, result)) {
+  } else if (!replicate(thread, number, frame.args, result)) {
     return;
   }
   thread.target += 2;

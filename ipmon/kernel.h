@@ -42,6 +42,9 @@ struct ProgramMemory {
   static bool write(uint64_t address, const void* from, size_t size) {
     return ipmon_copy(pointer_to(address), from, size) == 0;
   }
+  static bool move(uint64_t to, uint64_t from, uint64_t size) {
+    return read(from, pointer_to(to), size);
+  }
   static int64_t string_length(uint64_t address, size_t limit) {
     return ipmon_string_length(pointer_to(address), limit);
   }

@@ -9,6 +9,7 @@
 #include "ipmon/wait.h"
 #include "replication/epoll.h"
 #include "replication/results.h"
+#include "replication/staging.h"
 #include "syscalls/codec/inputs.h"
 #include "syscalls/codec/outputs.h"
 
@@ -61,8 +62,9 @@ class Leader {
   explicit Leader(ThreadBlock& thread) : thread_(thread), group_(*thread.group) {}
 
   bool run(const Call& call, const Arguments& args, int64_t& result) {
-    bool may_block = call.may_block;
-    if (!is_allowed(call, args, may_block) || !record(&call, call.number, args)) return false;
+    if (!is_allowed(call, args) || !record(&call, call.number, args)) return false;
+    const bool may_block =
+        replication::may_wait_for_a_task(call, args, [this](uint64_t fd) { return kind_of(fd); });
     const replication::Policy policy = thread_.policy;
     if (policy == replication::Policy::Comprehensive ||
         (policy == replication::Policy::Disclosure && call.effect)) {
@@ -70,20 +72,17 @@ class Leader {
     }
     if (!may_block && !call.effect) take_turns();
 
-    Arguments actual = args;
     epoll_event event{};
-    const bool registers = replication::registers_epoll_data(call) &&
-                           substitute_epoll_data(thread_.process->epoll, args, memory_, event);
-    if (registers) actual[replication::kEpollEventArgument] = address_of(&event);
-    actual[call.key_argument] = static_cast<uint32_t>(actual[call.key_argument]) | thread_.key;
-
-    if (may_block) release_token();
-    const bool table_full = registers && event.data.u64 == replication::EpollTable::kFull;
-    result = table_full ? -ENOSPC : ipmon_program_call(call.number, actual.data());
-    if (may_block) acquire_token();
-
+    if (replication::registers_epoll_data(call)) {
+      result = run_epoll_ctl(call, args, event);
+    } else {
+      result = may_block ? run_blocking(call, args) : pass_gate(call, args);
+    }
+    // A descriptor can become special while a call blocks on it.
+    const bool is_special = may_block && call.args[0].kind == Kind::Descriptor &&
+                            thread_.process->descriptors.get(args[0]) == DescriptorKind::Special;
     const auto slot = static_cast<uint32_t>(event.data.u64);
-    const uint8_t flags = append_result(call.number, result, slot);
+    const uint8_t flags = append_result(call.number, result, slot, is_special);
     if (result != IPMON_NOT_RUN) {
       walk_outputs(call, args, result, memory_, *this);
       update_tables(call, args, result, slot);
@@ -96,7 +95,7 @@ class Leader {
     take_turns();
     ticks = static_cast<int64_t>(
         replication::time_stamp(now(thread_, CLOCK_MONOTONIC_RAW), thread_.tsc_scale));
-    return finish(append_result(replication::kReadTsc, ticks, 0), ticks);
+    return finish(append_result(replication::kReadTsc, ticks, 0, false), ticks);
   }
 
   // The sink for walk_outputs.
@@ -122,17 +121,51 @@ class Leader {
  private:
   static constexpr uint32_t kCallsInTurn = 64;
 
-  bool is_allowed(const Call& call, const Arguments& args, bool& may_block) {
+  [[nodiscard]] int64_t pass_gate(const Call& call, Arguments args) const {
+    args[call.key_argument] = static_cast<uint32_t>(args[call.key_argument]) | thread_.key;
+    return ipmon_program_call(call.number, args.data());
+  }
+
+  int64_t run_blocking(const Call& call, const Arguments& args) {
+    const bool is_staged = group_.has_several_threads.load(std::memory_order_relaxed) != 0;
+    replication::Staging staging(call, args, thread_.staging, memory_);
+    const Arguments& actual = is_staged ? staging.fill() : args;
+    release_token();
+    const int64_t result = pass_gate(call, actual);
+    acquire_token();
+    return is_staged && result != IPMON_NOT_RUN ? staging.empty(result) : result;
+  }
+
+  int64_t run_epoll_ctl(const Call& call, Arguments args, epoll_event& event) {
+    if (substitute_epoll_data(thread_.process->epoll, args, memory_, event)) {
+      if (event.data.u64 == replication::EpollTable::kFull) return -ENOSPC;
+      args[replication::kEpollEventArgument] = address_of(&event);
+    }
+    return pass_gate(call, args);
+  }
+
+  // GHUMVEE can tell a pointer that a process sends to itself from a leak.
+  [[nodiscard]] bool carries_pointers(const Call& call, const Arguments& args) const {
+    if (!replication::may_carry_pointers(call.number, args)) return false;
+    uint64_t word = 0;
+    for (uint64_t offset = 0; offset + sizeof word <= args[2]; offset += sizeof word) {
+      if (!ProgramMemory::read(args[1] + offset, &word, sizeof word)) break;
+      if (thread_.own_map.contains(word)) return true;
+    }
+    return false;
+  }
+
+  bool is_allowed(const Call& call, const Arguments& args) {
     syscalls::Level needed = call.relaxed_from.file;
-    bool has_file = false;
-    bool has_other = false;
     for (unsigned index = 0; index < args.size(); ++index) {
       const Kind kind = call.args[index].kind;
       if (kind == Kind::Descriptor) {
         const DescriptorKind descriptor = kind_of(args[index]);
         if (descriptor == DescriptorKind::Special) return false;
-        if (descriptor == DescriptorKind::Socket) needed = call.relaxed_from.socket;
-        (descriptor == DescriptorKind::File ? has_file : has_other) = true;
+        if (is_own_channel(descriptor) && carries_pointers(call, args)) return false;
+        if (descriptor == DescriptorKind::Socket || descriptor == DescriptorKind::OwnSocket) {
+          needed = call.relaxed_from.socket;
+        }
       } else if (kind == Kind::ClosedDescriptor) {
         if (thread_.process->descriptors.get(args[index]) == DescriptorKind::Special) return false;
       } else if (kind == Kind::SignalMask || kind == Kind::SignalMaskPair) {
@@ -142,10 +175,6 @@ class Leader {
     // How much of a larger set the kernel reads depends on the size of its descriptor table.
     const bool selects = call.number == SYS_select || call.number == SYS_pselect6;
     if (selects && static_cast<uint32_t>(args[0]) > FD_SETSIZE) return false;
-    // Locks are the only thing for which a file makes one task wait for another.
-    if (has_file && !has_other && call.number != SYS_fcntl && call.number != SYS_flock) {
-      may_block = false;
-    }
     return needed <= thread_.level;
   }
 
@@ -178,15 +207,15 @@ class Leader {
     return true;
   }
 
-  uint8_t append_result(uint16_t number, int64_t result, uint32_t slot) {
+  uint8_t append_result(uint16_t number, int64_t result, uint32_t slot, bool must_trap) {
     Entry& entry = begin_entry(Entry::Kind::Result, result);
     entry.extra = slot;
     if (result == IPMON_NOT_RUN) {
       entry.flags = Entry::kNotRun;
     } else {
       ++group_.in_process_calls[number];
-      if (__atomic_load_n(&thread_.attention, __ATOMIC_RELAXED) != 0)
-        entry.flags = Entry::kThenTrap;
+      must_trap |= __atomic_load_n(&thread_.attention, __ATOMIC_RELAXED) != 0;
+      if (must_trap) entry.flags = Entry::kThenTrap;
     }
     group_.end_entry(0);
     return entry.flags;

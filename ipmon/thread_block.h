@@ -36,6 +36,7 @@ struct alignas(16) ThreadBlock {
   replication::ProcessBlock* process = nullptr;
   replication::AddressMap leader_map;
   replication::AddressMap own_map;
+  uint64_t staging = 0;
   uint64_t tsc_scale = 0;
   uint32_t variant = 0;
   uint32_t variants = 0;
@@ -43,6 +44,9 @@ struct alignas(16) ThreadBlock {
   syscalls::Level level = syscalls::Level::Off;
   replication::Policy policy = replication::Policy::Disclosure;
   bool monitor_reads_log = false;
+
+  // A bit for each call that the program's own seccomp filter must judge, in GHUMVEE.
+  std::array<uint64_t, replication::kCallNumbers / 64> judged{};
 
   uint32_t waits_without_yield = 0;
   uint32_t yield_penalty = 0;
@@ -55,8 +59,8 @@ static_assert(offsetof(ThreadBlock, target) == IPMON_AT_TARGET);
 static_assert(offsetof(ThreadBlock, attention) == IPMON_AT_ATTENTION);
 
 inline constexpr uint64_t kThreadMappingSize = 16 * 1024;
-inline constexpr uint64_t kThreadBlockOffset = kThreadMappingSize - 256;
-static_assert(sizeof(ThreadBlock) <= 256);
+inline constexpr uint64_t kThreadBlockOffset = kThreadMappingSize - 512;
+static_assert(sizeof(ThreadBlock) <= 512);
 
 // IP-MON makes this call, which always traps, to have GHUMVEE look at the group's block.
 inline constexpr uint64_t kDoorbell = 0x3ffffff0;

@@ -51,6 +51,7 @@ struct GroupBlock {
   uint32_t last_size;
   uint32_t batons_free;  // GHUMVEE let go of a thread, so no follower is reading
   uint32_t calls_in_turn;
+  std::atomic<uint32_t> has_several_threads;
   std::atomic<uint32_t> watched;  // GHUMVEE is checking that the token moves on
   Token token;
 

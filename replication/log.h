@@ -23,7 +23,7 @@ struct Entry {
     Resume,  // GHUMVEE wants to run this thread, once the followers have come this far
   };
   enum Flag : uint8_t {
-    kThenTrap = 1,  // a signal waits: go to GHUMVEE before running on
+    kThenTrap = 1,  // go to GHUMVEE before running on
     kNotRun = 2,    // the call was abandoned before it began, and GHUMVEE will run it
   };
 

@@ -16,8 +16,37 @@ enum class DescriptorKind : uint8_t {
   File,     // a regular file or directory: waits for no other task
   Stream,   // a pipe, terminal, eventfd and so on
   Socket,
-  Special,  // only GHUMVEE may use it
+  OwnPipe,    // made by this process, so it may be writing to itself
+  OwnSocket,  // likewise, of a pair
+  Special,    // only GHUMVEE may use it
 };
+
+constexpr bool is_own_channel(DescriptorKind kind) {
+  return kind == DescriptorKind::OwnPipe || kind == DescriptorKind::OwnSocket;
+}
+
+// Whether the call, on a channel of the process's own, is one in which it may send itself pointers.
+inline constexpr uint64_t kLongestPointerMessage = 512;
+constexpr bool may_carry_pointers(uint64_t number, const syscalls::Arguments& args) {
+  return (number == SYS_write || (number == SYS_sendto && args[4] == 0)) &&
+         args[2] <= kLongestPointerMessage;
+}
+
+// Of the calls that may block, a file makes a task wait for another only in those that lock it.
+// `kind_of(fd)` is asked for each Descriptor argument.
+template <class KindOf>
+bool may_wait_for_a_task(const syscalls::Call& call, const syscalls::Arguments& args,
+                         KindOf&& kind_of) {
+  if (!call.may_block || call.number == SYS_fcntl || call.number == SYS_flock)
+    return call.may_block;
+  bool has_file = false;
+  for (unsigned index = 0; index < args.size(); ++index) {
+    if (call.args[index].kind != syscalls::Kind::Descriptor) continue;
+    if (kind_of(args[index]) != DescriptorKind::File) return true;
+    has_file = true;
+  }
+  return !has_file;
+}
 
 // A cache: the leader fills it when it first uses a descriptor, and empties it on close.
 struct DescriptorKinds {

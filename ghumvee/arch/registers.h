@@ -1,10 +1,10 @@
-// The x86-64 register file, and the instructions that are made to trap.
+// The x86-64 register file.
 #pragma once
 
 #include <sys/user.h>
 
+#include <array>
 #include <cstdint>
-#include <span>
 
 #include "syscalls/table/row.h"
 
@@ -34,19 +34,11 @@ struct Registers : user_regs_struct {
     rip -= kSyscallLength;
     leave_call();
   }
-  // Does what an `rdtsc` or `rdtscp` of that length does.
-  void complete_tsc_read(unsigned length, uint64_t ticks) {
-    rax = static_cast<uint32_t>(ticks);
-    rdx = ticks >> 32;
-    if (length == 3) rcx = 0;
-    rip += length;
+  // In the order of their encoding.
+  unsigned long long& numbered(unsigned number) {
+    return *std::array{&rax, &rcx, &rdx, &rbx, &rsp, &rbp, &rsi, &rdi,
+                       &r8,  &r9,  &r10, &r11, &r12, &r13, &r14, &r15}[number % 16];
   }
 };
-
-// The length of the `rdtsc` or `rdtscp` that `code` begins with, or 0.
-inline unsigned tsc_read_length(std::span<const uint8_t> code) {
-  if (code.size() >= 2 && code[0] == 0x0f && code[1] == 0x31) return 2;
-  return code.size() >= 3 && code[0] == 0x0f && code[1] == 0x01 && code[2] == 0xf9 ? 3 : 0;
-}
 
 }  // namespace mvee

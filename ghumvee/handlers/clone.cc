@@ -115,6 +115,12 @@ std::shared_ptr<Process> make_process(Thread& parent, uint64_t flags,
   process->lent = from.lent;
   process->borrows_space = (flags & CLONE_VM) != 0;
   process->space = process->borrows_space ? from.space : from.space->fork();
+  for (const auto& [fd, channel] : from.channels) {
+    if (channel.peer != UINT32_MAX || process->borrows_space) continue;
+    process->channels[fd] = channel;  // a signalfd
+    process->has_pointer_channels = true;
+    process->space->block->descriptors.set(fd, replication::DescriptorKind::Special);
+  }
   if ((flags & CLONE_FILES) != 0) {
     from.space->block->descriptors.shared = process->space->block->descriptors.shared = 1;
   }
@@ -166,6 +172,7 @@ void start_child(Thread& parent, replication::Seat seat, const std::vector<pid_t
       parent.station(), tids);
   child->visible_tid = visible_tid;
   child->blocked_signals = parent.blocked_signals;
+  child->own_filter = parent.own_filter;
   child->pinning = parent.pinning;
   child->wants_own_tracer = child->process->group != parent.process->group;
   std::vector<Registers> inherited;
@@ -174,7 +181,10 @@ void start_child(Thread& parent, replication::Seat seat, const std::vector<pid_t
     if ((flags & CLONE_CHILD_CLEARTID) != 0)
       child->clear_tid[variant] = requests[variant].child_tid;
   }
-  if (!is_thread) parent.run.process_started(tids[0]);
+  if (!is_thread) {
+    parent.run.process_started(tids[0]);
+    ++parent.process->forks;
+  }
   child->process->threads.insert(child.get());
   child->group().join(*child);
   parent.run.serve(child, [creator = parent.shared_from_this(), inherited, requests](Thread& self) {

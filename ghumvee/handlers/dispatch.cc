@@ -43,6 +43,7 @@ Handler find_handler(uint64_t number) {
     case SYS_setrlimit: case SYS_prlimit64: return handle_limits;
     case SYS_sched_getaffinity: case SYS_sched_setaffinity: return handle_affinity;
     case SYS_close_range: return handle_close_range;
+    case SYS_seccomp: return handle_seccomp;
     case SYS_chroot: return handle_chroot;
     default: return nullptr;
       // clang-format on

@@ -50,11 +50,15 @@ void leave_old_program(Thread& thread) {
   process.borrows_space = false;
   process.dumpable = true;
   process.local_files.clear();
+  process.channels.clear();
+  process.sent_pointers.clear();
+  process.older_pointers.clear();
   process.lent.reset();
   process.actions = std::make_shared<SignalActions>(*process.actions);
   for (SignalAction& action : *process.actions) {
     action = {.handler = action.has_handler() ? SignalAction::kDefault : action.handler};
   }
+  thread.staging = thread.seen_pause = 0;
   thread.robust_list = thread.clear_tid = {};
   for (const auto& task : thread.tasks) task->ipmon_block = 0;
 }

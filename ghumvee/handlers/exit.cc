@@ -58,24 +58,28 @@ void abandon_robust_mutexes(Thread& thread, unsigned first_variant) {
   }
 }
 
-void handle_exit(Thread& thread) {
+bool has_live_siblings(const Thread& thread) {
+  return std::ranges::any_of(thread.process->threads, [&](const Thread* other) {
+    return other != &thread && !other->has_exited;
+  });
+}
+
+void handle_exit(Thread& thread) { exit_thread(thread, thread.call().number, thread.args()[0]); }
+
+void exit_thread(Thread& thread, uint64_t number, uint64_t status) {
   Process& process = *thread.process;
-  const uint64_t number = thread.call().number;
-  const bool others_go_on =
-      number == SYS_exit && std::ranges::any_of(process.threads, [&](Thread* other) {
-        return other != &thread && !other->has_exited;
-      });
+  const bool others_go_on = number == SYS_exit && has_live_siblings(thread);
   if (others_go_on || thread.group().has_other_processes()) abandon_robust_mutexes(thread, 0);
   if (others_go_on || process.borrows_space) clear_tid(thread);
   if (!others_go_on) {
     process.state = Process::State::Ending;
-    thread.leader().start_call(number, thread.args());
+    thread.leader().start_call(number, {status});
     throw ThreadExited{};
   }
   recycle_thread_block(thread);
   thread.has_exited = true;
   for (unsigned variant = 0; variant < thread.size(); ++variant) {
-    thread.task(variant).start_call(number, thread.args(variant));
+    thread.task(variant).start_call(number, {status});
   }
   thread.group().leave(thread);
   thread.group().vacate({thread.seat});

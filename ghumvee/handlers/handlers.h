@@ -27,6 +27,20 @@ int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments&
 bool handle_special_file(Thread& thread);
 void forget_descriptors(Thread& thread, uint64_t first, uint64_t last);
 
+// channels.cc
+void note_new_channel(Thread& thread, int64_t result);
+// For a call whose arguments differ.
+bool sends_pointers_to_itself(Thread& thread);
+void restore_pointers(Thread& thread, int64_t result);
+
+// own_filter.cc
+void handle_seccomp(Thread& thread);
+void handle_seccomp_prctl(Thread& thread);
+// For a task that is stopped at a call.
+bool own_filter_allows(const Thread& thread, unsigned variant);
+// True if the filter has dealt with the call.
+bool apply_own_filter(Thread& thread);
+
 // memory.cc
 void handle_mmap(Thread& thread);
 void handle_munmap(Thread& thread);
@@ -44,6 +58,8 @@ void handle_shmdt(Thread& thread);
 void handle_clone(Thread& thread);
 void handle_exec(Thread& thread);
 void handle_exit(Thread& thread);
+[[noreturn]] void exit_thread(Thread& thread, uint64_t number, uint64_t status);
+bool has_live_siblings(const Thread& thread);
 // The leader has just executed a program. Each follower has too, or does so in `exec_followers`.
 void start_program(Thread& thread, const std::function<void(const Descriptor&)>& exec_followers);
 void release_vfork_parent(Process& process);

@@ -1,6 +1,7 @@
 handlers_dep = declare_dependency(
   link_with: static_library(
     'handlers',
+    'channels.cc',
     'clone.cc',
     'dispatch.cc',
     'exec.cc',
@@ -8,6 +9,7 @@ handlers_dep = declare_dependency(
     'futex.cc',
     'load.cc',
     'memory.cc',
+    'own_filter.cc',
     'regular.cc',
     'shared_memory.cc',
     'signal_calls.cc',

@@ -1,7 +1,9 @@
 // Calls that their row describes in full.
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/spans.h"
+#include "ghumvee/process/fast_path.h"
 #include "replication/epoll.h"
+#include "replication/staging.h"
 
 namespace mvee {
 namespace {
@@ -42,6 +44,28 @@ int64_t run_epoll_ctl(Thread& thread) {
   return result;
 }
 
+int64_t run_staged(Thread& thread) {
+  const syscalls::Call& call = thread.call();
+  const syscalls::Arguments args = thread.args();
+  const auto kind_of = [&](uint64_t fd) {
+    return thread.process->borrows_space ? replication::DescriptorKind::Unknown
+                                         : thread.space().block->descriptors.get(fd);
+  };
+  if (!replication::may_wait_for_a_task(call, args, kind_of)) {
+    return thread.leader().run(call.number, args, false);
+  }
+  const auto is_staged = [](const syscalls::Argument& argument) {
+    return replication::Staging<const Memory>::concerns(argument);
+  };
+  if (!thread.group().has_others() || thread.process->borrows_space ||
+      !std::ranges::any_of(call.args, is_staged) || !ensure_staging(thread)) {
+    return run_blocking(thread, call.number, args);
+  }
+  const Memory memory = thread.memory(0);
+  replication::Staging staging(call, args, thread.staging, memory);
+  return staging.empty(run_blocking(thread, call.number, staging.fill()));
+}
+
 }  // namespace
 
 int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args) {
@@ -58,10 +82,11 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
   if (replication::registers_epoll_data(call)) {
     result = run_epoll_ctl(thread);
   } else {
-    result = may_block ? run_blocking(thread, call.number, args)
-                       : thread.leader().run(call.number, args, false);
+    result = may_block ? run_staged(thread) : thread.leader().run(call.number, args, false);
   }
   copy_outputs(thread, result);
+  note_new_channel(thread, result);
+  restore_pointers(thread, result);
   for (unsigned index = 0; index < args.size(); ++index) {
     if (call.args[index].kind == syscalls::Kind::ClosedDescriptor) {
       forget_descriptors(thread, args[index], args[index]);

@@ -71,7 +71,11 @@ bool is_special(Thread& thread, uint64_t fd) {
   DescriptorKind kind = replication::kind_by_mode(status->st_mode);
   if (S_ISREG(status->st_mode)) {
     const auto local = status->st_size == 0 ? local_kind(thread, fd) : std::nullopt;
-    if (local) thread.process->local_files.try_emplace(fd, LocalFile{*local});
+    if (local) {
+      thread.process->local_files.try_emplace(fd, LocalFile{*local});
+    } else {
+      thread.process->local_files.erase(fd);
+    }
     if (local || thread.run.shadows.find(FileId::of(*status))) kind = DescriptorKind::Special;
   }
   if (thread.run.observer.guards_descriptor(thread, fd)) kind = DescriptorKind::Special;
@@ -207,9 +211,13 @@ void forget_descriptors(Thread& thread, uint64_t first, uint64_t last) {
   const auto from = static_cast<uint32_t>(first);
   const auto to = static_cast<uint32_t>(last);
   auto& local = thread.process->local_files;
-  if (from <= to) local.erase(local.lower_bound(from), local.upper_bound(to));
+  auto& channels = thread.process->channels;
+  if (from > to) return;
+  local.erase(local.lower_bound(from), local.upper_bound(to));
+  channels.erase(channels.lower_bound(from), channels.upper_bound(to));
+  if (thread.process->borrows_space) return;
   auto& kinds = thread.space().block->descriptors.kinds;
-  if (from > to || from >= kinds.size()) return;
+  if (from >= kinds.size()) return;
   const size_t end = std::min<size_t>(size_t{to} + 1, kinds.size());
   std::fill(kinds.begin() + from, kinds.begin() + end, DescriptorKind::Unknown);
 }

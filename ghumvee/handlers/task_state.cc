@@ -61,6 +61,9 @@ void handle_arch_prctl(Thread& thread) {
 void handle_prctl(Thread& thread) {
   const syscalls::Arguments args = thread.args();
   switch (static_cast<int>(args[0])) {
+    case PR_GET_SECCOMP:
+    case PR_SET_SECCOMP:
+      return handle_seccomp_prctl(thread);
     case PR_GET_DUMPABLE:
       return thread.set_result(thread.process->dumpable ? 1 : 0);
     case PR_SET_DUMPABLE:
@@ -77,7 +80,7 @@ void handle_prctl(Thread& thread) {
       return thread.set_result(thread.put_all(address, int{PR_TSC_ENABLE}) ? 0 : -EFAULT);
     }
     case PR_SET_TSC:
-      if (args[1] == PR_TSC_ENABLE) return thread.set_result(0);
+      if (static_cast<uint32_t>(args[1]) == PR_TSC_ENABLE) return thread.set_result(0);
       return refuse(thread, EINVAL);
     default:
       return refuse(thread, EINVAL);

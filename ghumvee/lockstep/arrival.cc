@@ -1,4 +1,6 @@
 // The first half of a rendezvous: waiting for every variant.
+#include "ghumvee/arch/trapped.h"
+#include "ghumvee/handlers/handlers.h"
 #include "ghumvee/lockstep/rendezvous.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/signals.h"
@@ -59,13 +61,64 @@ void Rendezvous::receive_call(unsigned variant) {
     thread_.group().answer_doorbell(thread_);
     return task.resume();
   }
-  if (is_private_call(number, args, thread_.space().block->private_memory[variant])) {
+  if (is_private(variant)) {
+    if (variant == 0) note_private_call();
     return run_private_call(variant);
   }
   Arrival& arrival = thread_.arrivals[variant];
   arrival = {Arrival::Kind::Call, number, syscalls::find_call(number, args)};
   if (arrival.call != nullptr)
     arrival.record = Record::of_task(*arrival.call, args, thread_.memory(variant));
+}
+
+void Rendezvous::note_private_call() {
+  Task& leader = thread_.leader();
+  thread_.group().count(leader.registers.call_number());
+  thread_.station().placement.note_stop(thread_);
+  const uint64_t site = leader.registers.rip - kSyscallLength;
+  if (thread_.run.settings.ipmon != syscalls::Level::Full || !heat_up(thread_, site) ||
+      std::ranges::count(hot_sites_, site) != 0) {
+    return;
+  }
+  hot_sites_.push_back(site);
+  // Sites change only while all variants stand between the same two compared calls. Followers that
+  // have read the whole log and stop at any private call do so too.
+  const Clock::time_point end = Clock::now() + std::chrono::milliseconds(3);
+  std::vector<unsigned> waiting;
+  for (unsigned variant = 1; variant < thread_.size(); ++variant) {
+    if (!await_private_call(variant, end)) break;
+    waiting.push_back(variant);
+  }
+  if (waiting.size() + 1 == thread_.size()) {
+    speed_up_hot_sites();
+  } else {
+    leader.set_attention(true);  // then at the next compared call
+  }
+  for (const unsigned variant : waiting) run_private_call(variant);
+}
+
+bool Rendezvous::await_private_call(unsigned variant, Clock::time_point end) {
+  Task& task = thread_.task(variant);
+  while (thread_.arrivals[variant].kind == Arrival::Kind::None) {
+    const std::optional<Stop> stop = task.poll();
+    if (!stop) {
+      if (Clock::now() >= end) break;
+      thread_.wait(end);
+    } else if (stop->kind == Stop::Kind::Call && is_private(variant) &&
+               !thread_.group().unread_entry(variant)) {
+      return true;
+    } else {
+      receive(variant, *stop);
+    }
+  }
+  return false;
+}
+
+bool Rendezvous::is_private(unsigned variant) const {
+  const Registers& registers = thread_.task(variant).registers;
+  return is_private_call(registers.call_number(), registers.arguments(),
+                         thread_.space().block->private_memory[variant]) &&
+         own_filter_allows(thread_, variant);
 }
 
 void Rendezvous::run_private_call(unsigned variant) {
@@ -75,17 +128,6 @@ void Rendezvous::run_private_call(unsigned variant) {
       number, task.registers.arguments(), thread_.space().block->private_memory[variant],
       [&](uint64_t own, const syscalls::Arguments& args) { return task.call(own, args); });
   thread_.run.observer.private_call(thread_, variant, result);
-  if (variant == 0) {
-    thread_.group().count(number);
-    thread_.station().placement.note_stop(thread_);
-    const uint64_t site = task.registers.rip - kSyscallLength;
-    if (thread_.run.settings.ipmon == syscalls::Level::Full && heat_up(thread_, site) &&
-        std::ranges::count(hot_sites_, site) == 0) {
-      // Sites change only at a rendezvous, so ask for one.
-      hot_sites_.push_back(site);
-      task.set_attention(true);
-    }
-  }
   task.registers.set_result(result);
   task.resume();
 }
@@ -96,13 +138,22 @@ void Rendezvous::receive_fault(unsigned variant, const siginfo_t& signal) {
     return;
   if (task.runtime().in_ipmon(task.registers.rip)) return recover_ipmon(variant, signal.si_signo);
   thread_.arrivals[variant] = {.kind = Arrival::Kind::Fault, .signal = signal};
-  if (signal.si_signo != SIGSEGV || signal.si_code != SI_KERNEL) return;
-  std::array<uint8_t, 3> code{};
+  if (signal.si_signo != SIGILL && (signal.si_signo != SIGSEGV || signal.si_code != SI_KERNEL))
+    return;
+  std::array<uint8_t, 8> code{};
   task.memory().read_some(task.registers.rip, code.data(), code.size());
+  const uint64_t site =
+      thread_.run.variants[variant].map.translate(task.registers.rip, thread_.run.variants[0].map);
   if (const unsigned length = tsc_read_length(code)) {
     thread_.arrivals[variant] = {Arrival::Kind::Tsc, length};
-    repair_forced_signal(thread_, variant, SIGSEGV);
+  } else if (RandomRead::decode(code)) {
+    thread_.arrivals[variant] = {Arrival::Kind::Random};
+  } else if (thread_.space().trapped_pauses.contains(site)) {
+    thread_.arrivals[variant] = {Arrival::Kind::Spin, kPause.size()};
+  } else {
+    return;
   }
+  repair_forced_signal(thread_, variant, signal.si_signo);
 }
 
 // IP-MON faults on the program's bad pointers, and on a `gs` that the program has set.

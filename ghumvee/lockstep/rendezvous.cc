@@ -3,6 +3,8 @@
 
 #include <sys/syscall.h>
 
+#include "ghumvee/arch/trapped.h"
+#include "ghumvee/base/random.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/signals.h"
@@ -21,16 +23,17 @@ bool Rendezvous::meet() {
   if (!thread_.space().owns_gs && thread_.leader().registers.gs_base != monitor_gs(thread_, 0)) {
     surrender_gs(thread_);
   }
+  if (thread_.seen_pause != 0) trap_seen_pause();
 
   switch (thread_.arrivals[0].kind) {
     case Arrival::Kind::Fault:
       deliver_fault(thread_);
       return false;
     case Arrival::Kind::Spin:
-      if (thread_.leader().held_signals().empty()) {
-        thread_.group().release(thread_.seat);
-        Group::acquire(thread_);
-      }
+      do_spin();
+      break;
+    case Arrival::Kind::Random:
+      do_random_read();
       break;
     case Arrival::Kind::Tsc:
       do_tsc_read(completed);
@@ -38,6 +41,7 @@ bool Rendezvous::meet() {
     default:
       if (completed) {
         thread_.set_result(*completed);
+        restore_pointers(thread_, *completed);
       } else {
         do_call();
       }
@@ -66,7 +70,7 @@ void Rendezvous::compare_kinds(unsigned variant) const {
 // The result of a call that IP-MON has finished, and after which it has trapped for a signal.
 std::optional<int64_t> Rendezvous::take_completed() {
   Task& leader = thread_.leader();
-  if (!leader.has_attention()) return std::nullopt;
+  if (!leader.has_attention() && !thread_.process->has_pointer_channels) return std::nullopt;
   leader.set_attention(!leader.held_signals().empty());
   if (!thread_.uses_ipmon()) return std::nullopt;
   const auto block = leader.memory().get<ipmon::ThreadBlock>(leader.ipmon_block);
@@ -88,6 +92,7 @@ bool Rendezvous::compare_arguments() {
     const std::vector<Piece>& pieces = thread_.arrivals[0].record.pieces();
     if (difference->offset && pieces[difference->piece].item.value >= replication::kTiB)
       return false;
+    if (sends_pointers_to_itself(thread_)) break;
     throw Divergence{Divergence::Cause::Arguments, variant, difference};
   }
   return true;
@@ -118,10 +123,10 @@ void Rendezvous::do_call() {
   thread_.run.observer.call_agreed(thread_);
   const std::optional<uint64_t> waiting_mask =
       mask == 0 ? std::nullopt : memory.get<uint64_t>(mask);
-  if (is_possible) {
-    execute(thread_);
-  } else {
+  if (!is_possible) {
     thread_.set_result(-EFAULT);
+  } else if (!apply_own_filter(thread_)) {
+    execute(thread_);
   }
   thread_.run.observer.call_finished(thread_);
   const int64_t result = thread_.leader().registers.result();
@@ -138,9 +143,57 @@ void Rendezvous::do_tsc_read(std::optional<int64_t> ticks) {
     ticks = replication::time_stamp(raw_time(), thread_.run.tsc_scale());
   }
   for (const auto& task : thread_.tasks) {
-    task->registers.complete_tsc_read(thread_.arrivals[0].number, *ticks);
+    complete_tsc_read(task->registers, thread_.arrivals[0].number, *ticks);
   }
   take_turns();
+}
+
+void Rendezvous::do_random_read() {
+  const uint64_t random = secret_random();
+  for (unsigned variant = 0; variant < thread_.size(); ++variant) {
+    Task& task = thread_.task(variant);
+    std::array<uint8_t, 8> code{};
+    task.memory().read_some(task.registers.rip, code.data(), code.size());
+    const std::optional<RandomRead> read = RandomRead::decode(code);
+    if (!read) throw Divergence{Divergence::Cause::Tampering, variant};
+    read->complete(task.registers, random);
+  }
+  take_turns();
+}
+
+// A loop that counts its `pause`s, as OpenMP's barriers do, changes its state and so cannot be
+// proved to spin. Once it has kept others waiting, its `pause` hands the token on.
+void Rendezvous::trap_seen_pause() {
+  constexpr unsigned kTraps = 20'000;
+  const uint64_t site = std::exchange(thread_.seen_pause, 0);
+  const auto is_pause = [&](unsigned variant) {
+    const uint64_t address = thread_.run.translate(site, variant);
+    return thread_.task(variant).memory().get<std::array<uint8_t, 2>>(address) == kPause;
+  };
+  for (unsigned variant = 0; variant < thread_.size(); ++variant) {
+    if (!is_pause(variant)) return;
+  }
+  thread_.patch(site, kTrappedPause);
+  thread_.space().trapped_pauses[site] = kTraps;
+}
+
+void Rendezvous::do_spin() {
+  constexpr unsigned kCostOfVainTrap = 200;
+  const bool is_wanted = thread_.group().block->token.is_wanted();
+  if (const uint64_t length = thread_.arrivals[0].number) {
+    // Trapping ends after a while, so that a bounded spin gets to its sleep.
+    const uint64_t site = thread_.leader().registers.rip;
+    unsigned& left = thread_.space().trapped_pauses[site];
+    left -= std::min(left, is_wanted ? 1 : kCostOfVainTrap);
+    if (left == 0) {
+      thread_.patch(site, kPause);
+      thread_.space().trapped_pauses.erase(site);
+    }
+    for (const auto& task : thread_.tasks) task->registers.rip += length;
+  }
+  if (!is_wanted || !thread_.leader().held_signals().empty()) return;
+  thread_.group().release(thread_.seat);
+  Group::acquire(thread_);
 }
 
 void Rendezvous::speed_up_hot_sites() {

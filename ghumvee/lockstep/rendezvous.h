@@ -23,6 +23,9 @@ class Rendezvous {
   bool poll_variants();
   void receive_call(unsigned variant);
   void receive_fault(unsigned variant, const siginfo_t& signal);
+  [[nodiscard]] bool is_private(unsigned variant) const;
+  void note_private_call();
+  bool await_private_call(unsigned variant, Clock::time_point end);
   void run_private_call(unsigned variant);
   void recover_ipmon(unsigned variant, int signal);
   void check_against_log(std::optional<uint64_t> trap);
@@ -32,6 +35,9 @@ class Rendezvous {
   void speed_up_hot_sites();
   void do_call();
   void do_tsc_read(std::optional<int64_t> ticks);
+  void do_random_read();
+  void do_spin();
+  void trap_seen_pause();
   void take_turns();
 
   Thread& thread_;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "ghumvee/arch/trapped.h"
 #include "ghumvee/image/instruction.h"
 #include "ghumvee/process/signals.h"
 
@@ -21,26 +22,10 @@ bool is_same_state(Registers a, Registers b) {
   return std::memcmp(&a, &b, sizeof a) == 0;
 }
 
-uint64_t value_of(image::Register name, const Registers& r, uint64_t next_instruction) {
-  const std::array<uint64_t, 18> values{r.rax,
-                                        r.rcx,
-                                        r.rdx,
-                                        r.rbx,
-                                        r.rsp,
-                                        r.rbp,
-                                        r.rsi,
-                                        r.rdi,
-                                        r.r8,
-                                        r.r9,
-                                        r.r10,
-                                        r.r11,
-                                        r.r12,
-                                        r.r13,
-                                        r.r14,
-                                        r.r15,
-                                        next_instruction,
-                                        0};
-  return values[static_cast<size_t>(name)];
+uint64_t value_of(image::Register name, Registers registers, uint64_t next_instruction) {
+  if (name == image::Register::None) return 0;
+  return name == image::Register::Rip ? next_instruction
+                                      : registers.numbered(static_cast<unsigned>(name));
 }
 
 class Prover {
@@ -110,6 +95,11 @@ class Prover {
     const auto instruction = image::decode_instruction({code.data(), size}, registers.rip);
     // pushf would show the program the flag with which it is being stepped.
     if (!instruction || instruction->enters_kernel || code[0] == 0x9c) return false;
+    if (variant_ == 0 && code[0] == kPause[0] && code[1] == kPause[1] &&
+        thread_.space().code_at(registers.rip) != nullptr) {
+      thread_.seen_pause = registers.rip;
+      task_.set_attention(true);
+    }
     if (notes_writes && !note_writes(*instruction)) return false;
     const Stop stop = task_.step();
     const bool has_stepped = stop.kind == Stop::Kind::Fault && stop.signal.si_signo == SIGTRAP &&

@@ -81,6 +81,8 @@ bool AddressSpace::agree(unsigned variant, const Item& leader, const Item& own) 
 
 void AddressSpace::unmapped(Range range) {
   cut(code, range, &CodeMapping::file_offset);
+  trapped_pauses.erase(trapped_pauses.lower_bound(range.start),
+                       trapped_pauses.lower_bound(range.end));
   cut(shared, range, &SharedMapping::offset);
   const auto last = sites.lower_bound(range.end);
   for (auto site = sites.lower_bound(range.start); site != last; site = sites.erase(site)) {

@@ -51,6 +51,7 @@ struct HiddenMemory {
   PerVariant group_block{};
   PerVariant process_block{};
   std::vector<PerVariant> spare_thread_blocks;
+  std::vector<uint64_t> spare_staging;
   std::array<std::map<uint64_t, uint64_t>, replication::kMaxVariants> ranges;  // end to start
   bool attached = false;
   bool impossible = false;
@@ -69,6 +70,7 @@ struct SpaceLayout {
   std::map<uint64_t, SharedMapping> shared;  // by their end
   std::map<uint64_t, RewrittenSite> sites;   // by the site's address
   std::vector<TrampolinePage> trampoline_pages;
+  std::map<uint64_t, unsigned> trapped_pauses;  // how many more times each may trap
   bool has_ipmon_code = false;
   bool owns_gs = false;  // the program has set it, which rules IP-MON out
 };

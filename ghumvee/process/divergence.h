@@ -14,11 +14,12 @@ struct Arrival {
     Call,
     Tsc,
     Fault,
-    Spin,  // stopped by the watchdog
+    Spin,    // stopped by the watchdog, or at a trapped `pause`
+    Random,  // rdrand, rdseed or rdpid
   };
 
   Kind kind = Kind::None;
-  uint64_t number = 0;                   // of a Call; the instruction's length for a trapped Tsc
+  uint64_t number = 0;  // of a Call; the instruction's length for a trapped Tsc or Spin
   const syscalls::Call* call = nullptr;  // null for a number without a row
   Record record;
   siginfo_t signal{};       // of a Fault

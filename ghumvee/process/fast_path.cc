@@ -2,10 +2,12 @@
 
 #include <sys/syscall.h>
 
+#include "ghumvee/arch/trapped.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/image/rewriting.h"
 #include "ghumvee/tracee/lending.h"
 #include "ipmon/image.h"
+#include "replication/staging.h"
 
 namespace mvee {
 namespace {
@@ -29,8 +31,9 @@ bool map_hidden(Thread& thread, unsigned variant, uint64_t& address, uint64_t si
   Task& task = thread.task(variant);
   const int64_t fd = file == nullptr ? 0 : lend(task, thread.process->pids[variant], *file, O_RDWR);
   if (fd < 0) return false;
-  const uint64_t flags = (file == nullptr ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED) |
-                         (address == 0 ? MAP_FIXED_NOREPLACE : MAP_FIXED);
+  const uint64_t flags =
+      (file == nullptr ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED) |
+      (address == 0 ? MAP_FIXED_NOREPLACE : MAP_FIXED);
   const Range zone = thread.run.variants[variant].map.at(replication::zone::kHidden);
   int64_t result = -EEXIST;
   for (int attempt = 0; attempt < 8 && result == -EEXIST; ++attempt) {
@@ -72,6 +75,7 @@ bool attach_thread(Thread& thread) {
   Run& run = thread.run;
   HiddenMemory& hidden = thread.space().hidden;
   PerVariant blocks{};
+  if (!ensure_staging(thread)) return false;
   if (hidden.spare_thread_blocks.empty()) {
     for (unsigned v = 0; v < thread.size(); ++v) {
       if (!map_hidden(thread, v, blocks[v], ipmon::kThreadMappingSize, nullptr)) return false;
@@ -91,6 +95,7 @@ bool attach_thread(Thread& thread) {
         .process = reinterpret_cast<replication::ProcessBlock*>(hidden.process_block[v]),
         .leader_map = run.variants[0].map,
         .own_map = run.variants[v].map,
+        .staging = v == 0 ? thread.staging : 0,
         .tsc_scale = run.tsc_scale(),
         .variant = v,
         .variants = run.size(),
@@ -102,6 +107,7 @@ bool attach_thread(Thread& thread) {
     task.memory().put(blocks[v], block);
     task.registers.gs_base = task.ipmon_block = blocks[v];
   }
+  share_own_filter(thread);
   return true;
 }
 
@@ -218,9 +224,7 @@ void restore_sites(Thread& thread, Range range) {
   auto& sites = thread.space().sites;
   const auto last = sites.lower_bound(range.end);
   for (auto site = sites.lower_bound(range.start); site != last; site = sites.erase(site)) {
-    for (unsigned v = 0; v < thread.size(); ++v) {
-      thread.task(v).patch(thread.run.translate(site->second.jump, v), site->second.original);
-    }
+    thread.patch(site->second.jump, site->second.original);
   }
 }
 
@@ -239,7 +243,27 @@ void remap_group_block(Thread& thread, const Group& group) {
   }
 }
 
+bool ensure_staging(Thread& thread) {
+  if (thread.staging != 0) return true;
+  std::vector<uint64_t>& spare = thread.space().hidden.spare_staging;
+  if (spare.empty())
+    return map_hidden(thread, 0, thread.staging, replication::kStagingSize, nullptr);
+  thread.staging = spare.back();
+  spare.pop_back();
+  return true;
+}
+
+void share_own_filter(Thread& thread) {
+  for (const auto& task : thread.tasks) {
+    if (!thread.own_filter || task->ipmon_block == 0) continue;
+    task->memory().put(task->ipmon_block + offsetof(ipmon::ThreadBlock, judged),
+                       thread.own_filter->judged);
+  }
+}
+
 void recycle_thread_block(Thread& thread) {
+  if (thread.staging != 0)
+    thread.space().hidden.spare_staging.push_back(std::exchange(thread.staging, 0));
   if (!thread.uses_ipmon()) return;
   PerVariant& blocks = thread.space().hidden.spare_thread_blocks.emplace_back();
   for (unsigned v = 0; v < thread.size(); ++v) {

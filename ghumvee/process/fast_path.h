@@ -18,7 +18,11 @@ void restore_sites(Thread& thread, Range range);
 void surrender_gs(Thread& thread);
 // Maps `group`'s block over that of the thread's present group.
 void remap_group_block(Thread& thread, const Group& group);
-// Keeps the thread's hidden stack for a later thread.
+// Gives the leader a staging area, if it can.
+bool ensure_staging(Thread& thread);
+// Has IP-MON leave to GHUMVEE the calls that the thread's own filter must judge.
+void share_own_filter(Thread& thread);
+// Keeps the thread's hidden memory for a later thread.
 void recycle_thread_block(Thread& thread);
 
 // What `gs` must be in a task that has not set it.

@@ -31,6 +31,7 @@ void Group::join(Thread& thread) {
   Membership& membership = processes_[thread.process.get()];
   if (membership.threads++ == 0) membership.pids = thread.process->pids;
   size_ = members_.size();
+  block->has_several_threads = size_ > 1 ? 1 : 0;
   process_count_ = processes_.size();
   if (killed_) {
     for (const pid_t pid : membership.pids) ::kill(pid, SIGKILL);
@@ -43,6 +44,7 @@ void Group::leave(Thread& thread) {
   if (members_.erase(thread.seat) == 0) return;
   if (--processes_[thread.process.get()].threads == 0) processes_.erase(thread.process.get());
   size_ = members_.size();
+  block->has_several_threads = size_ > 1 ? 1 : 0;
   process_count_ = processes_.size();
   lock.unlock();
   if (size_ == 0) collect_counts();

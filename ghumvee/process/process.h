@@ -31,6 +31,13 @@ struct LocalFile {
   std::vector<std::string> contents;
 };
 
+// One end of a pipe or socket pair that the process has made, or a signalfd.
+struct Channel {
+  uint32_t peer = 0;
+  uint64_t forks_checked = 0;  // no child made before that count has it too
+  bool returns_pointers = false;
+};
+
 struct Process {
   [[nodiscard]] pid_t pid() const { return pids[0]; }
 
@@ -47,6 +54,10 @@ struct Process {
   std::weak_ptr<Thread> suspended_parent;  // waits in vfork
   bool dumpable = true;
   std::map<uint32_t, LocalFile> local_files;
+  std::map<uint32_t, Channel> channels;
+  std::unordered_map<uint64_t, PerVariant> sent_pointers, older_pointers;  // by the leader's
+  bool has_pointer_channels = false;
+  uint64_t forks = 0;
 
   // ld.so maps each file several times in a row, so the followers keep the last one open.
   struct Lent {

@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 #include <mutex>
+#include <utility>
 
 #include "ghumvee/tracee/tracer.h"
 
@@ -21,33 +22,48 @@ class SignalRelay {
       return;
     }
     const std::lock_guard lock(mutex_);
-    forwarded_[signal.si_signo] = {signal, Clock::now()};
+    const Sighting sighting{signal, Clock::now()};
+    if (sighting.is_copy_of(std::exchange(direct_[signal.si_signo], {}))) return;
+    forwarded_[signal.si_signo] = sighting;
     kill(to, signal.si_signo);
   }
 
   // For each signal that comes to the first process. False if it is a second copy; otherwise a
   // forwarded one gets its original sender back.
   bool accept(siginfo_t& signal) {
-    constexpr auto kTogether = std::chrono::milliseconds(200);
     if (signal.si_code != SI_USER && signal.si_code != SI_KERNEL) return true;
     const std::lock_guard lock(mutex_);
-    Sighting& direct = direct_[signal.si_signo];
-    if (signal.si_code == SI_KERNEL || signal.si_pid != getpid()) {
-      direct = {signal, Clock::now()};
-      return true;
+    Sighting& forwarded = forwarded_[signal.si_signo];
+    if (signal.si_code == SI_USER && signal.si_pid == getpid()) {
+      const Sighting original = std::exchange(forwarded, {});
+      if (original.signal.si_signo != 0) signal = original.signal;
+      return !original.has_come_directly;
     }
-    const Sighting& original = forwarded_[signal.si_signo];
-    if (original.signal.si_signo != 0) signal = original.signal;
-    const bool is_copy = direct.signal.si_signo != 0 && direct.signal.si_pid == signal.si_pid &&
-                         direct.time + kTogether > original.time;
-    direct = {};
-    return !is_copy;
+    const Sighting sighting{signal, Clock::now()};
+    if (sighting.is_copy_of(forwarded) && !forwarded.has_come_directly) {
+      forwarded.has_come_directly = true;
+    } else {
+      direct_[signal.si_signo] = sighting;
+    }
+    return true;
+  }
+
+  // mvee's own copy of this signal has been used up, so none will come to match the program's.
+  void forget(int signal) {
+    const std::lock_guard lock(mutex_);
+    direct_[signal] = {};
   }
 
  private:
   struct Sighting {
     siginfo_t signal{};
     Clock::time_point time;
+    bool has_come_directly = false;
+
+    [[nodiscard]] bool is_copy_of(const Sighting& earlier) const {
+      return earlier.signal.si_signo != 0 && earlier.signal.si_pid == signal.si_pid &&
+             time - earlier.time < std::chrono::milliseconds(200);
+    }
   };
 
   std::mutex mutex_;

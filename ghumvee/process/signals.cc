@@ -64,6 +64,10 @@ siginfo_t translate_signal(const Run& run, siginfo_t signal, unsigned variant) {
     const auto word = reinterpret_cast<uint64_t>(signal.si_value.sival_ptr);
     signal.si_value.sival_ptr = reinterpret_cast<void*>(run.translate(word, variant));
   }
+  if (signal.si_signo == SIGSYS && signal.si_code == kBySeccomp) {
+    const auto site = reinterpret_cast<uint64_t>(signal.si_call_addr);
+    signal.si_call_addr = reinterpret_cast<void*>(run.translate(site, variant));
+  }
   return signal;
 }
 

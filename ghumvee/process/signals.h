@@ -6,6 +6,8 @@
 
 namespace mvee {
 
+inline constexpr int kBySeccomp = 1;  // si_code of a SIGSYS
+
 SignalFate decide_fate(Thread& thread, siginfo_t& signal);
 
 // Resumes all variants with their registers, in the handler of a held signal if there is one.

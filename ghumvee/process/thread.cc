@@ -18,7 +18,9 @@ Thread::Thread(Run& owner, std::shared_ptr<Process> in, replication::Seat number
     // The shell must see its job stop. But whoever else sends SIGSTOP to the program's own pid will
     // send SIGCONT there too, and a stopped monitor would never notice that.
     const bool is_job_stop = signal != SIGSTOP || (stopped_itself && run.processes().size() == 1);
-    if (leader().tid() == run.first_process() && is_job_stop) run.on_job_stop(signal);
+    if (leader().tid() != run.first_process() || !is_job_stop) return;
+    run.relay.forget(signal);
+    run.on_job_stop(signal);
   };
 }
 
@@ -29,6 +31,12 @@ void Thread::set_result(int64_t result) const {
 void Thread::set_address_result(int64_t result) const {
   for (unsigned variant = 0; variant < size(); ++variant) {
     task(variant).registers.rax = run.translate(result, variant);
+  }
+}
+
+void Thread::patch(uint64_t address, std::span<const uint8_t> bytes) const {
+  for (unsigned variant = 0; variant < size(); ++variant) {
+    task(variant).patch(run.translate(address, variant), bytes);
   }
 }
 

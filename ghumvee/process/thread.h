@@ -1,6 +1,8 @@
 // One thread of the program: a task in each variant, served by one fiber.
 #pragma once
 
+#include <linux/filter.h>
+
 #include <algorithm>
 #include <memory>
 #include <vector>
@@ -17,6 +19,16 @@ struct Station {
 
   Tracer tracer;
   Placement placement;
+};
+
+// A seccomp filter that the program believes it has installed.
+struct OwnFilter {
+  std::vector<sock_filter> program;
+  std::shared_ptr<const OwnFilter> previous;
+  size_t total = 0;
+  bool is_strict = false;
+  // A bit for each call that the whole chain does not allow by its number alone.
+  std::array<uint64_t, replication::kCallNumbers / 64> judged{};
 };
 
 class Thread : public std::enable_shared_from_this<Thread> {
@@ -48,6 +60,8 @@ class Thread : public std::enable_shared_from_this<Thread> {
   void compare_records() const;
   [[nodiscard]] std::optional<Difference> difference_from(unsigned variant,
                                                           unsigned skipped_arguments = 0) const;
+  // Changes code in every variant, at the leader's `address` as each has it.
+  void patch(uint64_t address, std::span<const uint8_t> bytes) const;
   // Stores the same value in each variant, at its own `address(variant)`.
   template <class T, class Address>
   bool put_all(Address&& address, const T& value) const {
@@ -81,6 +95,9 @@ class Thread : public std::enable_shared_from_this<Thread> {
   uint64_t blocked_signals = 0;
   PerVariant robust_list{};
   PerVariant clear_tid{};
+  std::shared_ptr<const OwnFilter> own_filter;
+  uint64_t staging = 0;     // the leader's, once it has needed one
+  uint64_t seen_pause = 0;  // in a loop that kept other threads waiting
   std::optional<Pinning> pinning;
   std::atomic<bool> awaits_child = false;  // in vfork
   bool wants_own_tracer = false;           // it is the first of a new group

@@ -69,6 +69,11 @@ size_t Memory::write_some(uint64_t address, const void* from, size_t size) const
   return transfer(process_vm_writev, tid_, address, from, size);
 }
 
+bool Memory::move(uint64_t to, uint64_t from, uint64_t size) const {
+  std::vector<uint8_t> bytes(size);
+  return read(from, bytes.data(), size) && write(to, bytes.data(), size);
+}
+
 int64_t Memory::string_length(uint64_t address, size_t limit) const {
   std::array<char, kPageSize> page;
   for (size_t length = 0; length < limit;) {

@@ -39,6 +39,8 @@ class Memory {
   bool write(uint64_t address, const void* from, size_t size) const {
     return write_some(address, from, size) == size;
   }
+  // Within this task.
+  bool move(uint64_t to, uint64_t from, uint64_t size) const;  // NOLINT(modernize-use-nodiscard)
   template <class T>
   [[nodiscard]] std::optional<T> get(uint64_t address) const {
     T value;

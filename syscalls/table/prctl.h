@@ -1,4 +1,4 @@
-// The options of prctl.
+// The options of prctl, and seccomp, which began as one of them.
 #pragma once
 
 #include "syscalls/table/builder.h"
@@ -21,7 +21,20 @@ constexpr Row refused_prctl(const char* name, uint32_t option, const char* reaso
   return prctl(name, option, {}, Runs::Nowhere).fails_with(EINVAL).caveat(reason);
 }
 
+inline constexpr Argument kSeccompFilter =
+    nested("filter", Flow::In, shaped(Shape::FilterProgram, sizeof(abi::FilterProgram)));
+inline constexpr const char* kStoredFilter =
+    "The monitor evaluates the filter instead of installing it. There is no listener.";
+
 inline constexpr Call kPrctlCalls[] = {
+    handler(nr::seccomp, {int32("operation"), kFlags, kSeccompFilter})
+        .when("SECCOMP_SET_MODE_FILTER", 0, 1)
+        .caveat(kStoredFilter),
+    leader(nr::seccomp, {int32("operation"), kFlags, in("action", kInt)})
+        .when("SECCOMP_GET_ACTION_AVAIL", 0, 2)
+        .input(),
+    handler(nr::seccomp, {int32("operation"), kFlags, pointer("args")}),
+
     prctl("PR_SET_PDEATHSIG", 1, {int64("sig")}),
     prctl("PR_GET_PDEATHSIG", 2, {out("sig", kInt)}).input(),
     prctl("PR_GET_DUMPABLE", 3, {}, Runs::Handler),
@@ -32,7 +45,7 @@ inline constexpr Call kPrctlCalls[] = {
     prctl("PR_SET_TIMING", 14, {int64("mode")}),
     prctl("PR_SET_NAME", 15, {string("name", 15)}, Runs::LeaderFirst),
     prctl("PR_GET_NAME", 16, {out("name", {16})}).input(),
-    prctl("PR_GET_SECCOMP", 21).input().caveat("It reports the monitor's own filter."),
+    prctl("PR_GET_SECCOMP", 21, {}, Runs::Handler),
     prctl("PR_CAPBSET_READ", 23, {int64("cap")}).input(),
     prctl("PR_CAPBSET_DROP", 24, {int64("cap")}, Runs::LeaderFirst),
     prctl("PR_GET_TSC", 25, {out("mode", kInt)}, Runs::Handler),
@@ -60,9 +73,10 @@ inline constexpr Call kPrctlCalls[] = {
     prctl("PR_SET_PTRACER", 0x59616d61, {int64("pid")}),
     prctl("PR_SET_VMA", 0x53564d41, {int64("attr"), address(), size("size"), string("name")},
           Runs::Everywhere),
-    refused_prctl(
-        "PR_SET_SECCOMP", 22,
-        "A program's own filter would judge the monitor's injected calls, and never a follower's."),
+    prctl("PR_SET_SECCOMP", 22, {int64("mode"), kSeccompFilter}, Runs::Handler)
+        .also(1, 2)
+        .caveat(kStoredFilter),
+    prctl("PR_SET_SECCOMP", 22, {int64("mode")}, Runs::Handler),
     refused_prctl("PR_SET_MM", 35, "The loader owns the bounds of the address space."),
     refused_prctl("PR_GET_TID_ADDRESS", 40, "It would give every variant the leader's address."),
     refused_prctl("PR_SET_SYSCALL_USER_DISPATCH", 59,

@@ -39,9 +39,7 @@ inline constexpr Call kRefusedCalls[] = {
     refused(nr::process_vm_readv, ENOSYS, kForeignMemory),
     refused(nr::process_vm_writev, ENOSYS, kForeignMemory),
     refused(nr::process_madvise, ENOSYS, kForeignMemory),
-    refused(
-        nr::seccomp, ENOSYS,
-        "A program's own filter would judge the monitor's injected calls, and never a follower's."),
+
     refused(nr::rseq, ENOSYS, kRestartable),
     refused(nr::rseq_slice_yield, ENOSYS, "It needs rseq."),
     refused(nr::perf_event_open, ENOSYS,

@@ -1,5 +1,7 @@
 // The options of prctl.
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 
 #include "tests/calls/cases.h"
@@ -40,6 +42,21 @@ CASE(capabilities) {
   OK(prctl, PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L);
   IS(1, prctl, PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L);
   OK(prctl, PR_GET_SECCOMP);
+}
+
+CASE(own_filter) {
+  struct sock_filter allow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+  DIRTY(struct sock_fprog, program);
+  program.len = 1;
+  program.filter = &allow;
+  const unsigned action = SECCOMP_RET_ERRNO;
+  OK(prctl, PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L);
+  IS(0, seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action);
+  IS(0, seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program);
+  IS(0, prctl, PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program);
+  IS(SECCOMP_MODE_FILTER, prctl, PR_GET_SECCOMP);
+  TRY(seccomp, SECCOMP_SET_MODE_STRICT, 0, NULL);
+  TRY(prctl, PR_SET_SECCOMP, (long)SECCOMP_MODE_STRICT);
 }
 
 CASE(timing) {

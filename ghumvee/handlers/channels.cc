@@ -1,0 +1,154 @@
+// Pointers that come back to the process which sent them: through a pipe or socket pair of its own,
+// as event loops use to wake themselves, or through a signalfd.
+//
+// A short write to such a channel may differ between variants in aligned words that are the same
+// place in each. Each variant's own value is put back at the read.
+#include <fmt/core.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+#include <filesystem>
+
+#include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/spans.h"
+#include "ghumvee/tracee/lending.h"
+
+namespace mvee {
+namespace {
+
+using replication::DescriptorKind;
+using replication::Item;
+
+constexpr size_t kRememberedPointers = 65536;
+
+bool is_open(const Thread& thread, uint32_t fd) {
+  const auto channel = thread.process->channels.find(fd);
+  if (channel == thread.process->channels.end()) return false;
+  // IP-MON closes descriptors without telling us, except special ones.
+  return channel->second.returns_pointers ||
+         is_own_channel(thread.space().block->descriptors.get(fd));
+}
+
+bool is_held_by_another_process(const Thread& thread, uint32_t fd) {
+  const std::string name = read_link(descriptor_path(thread.leader(), fd));
+  for (const pid_t pid : thread.run.processes()) {
+    if (pid == thread.process->pid()) continue;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end;
+         !error && entry != end; entry.increment(error)) {
+      if (read_link(entry->path()) == name) return true;
+    }
+  }
+  return false;
+}
+
+// The descriptor from which this process alone will read what it writes to `fd`.
+std::optional<uint32_t> own_reader(const Thread& thread, uint32_t fd) {
+  Process& process = *thread.process;
+  if (!is_open(thread, fd)) return std::nullopt;
+  const uint32_t peer = process.channels[fd].peer;
+  if (!is_open(thread, peer) || process.channels[peer].peer != fd) return std::nullopt;
+  uint64_t& checked = process.channels[peer].forks_checked;
+  if (checked != process.forks && is_held_by_another_process(thread, peer)) return std::nullopt;
+  checked = process.forks;
+  return peer;
+}
+
+void mark_reader(Thread& thread, uint32_t fd) {
+  thread.process->channels[fd].returns_pointers = true;
+  thread.process->has_pointer_channels = true;
+  thread.space().block->descriptors.set(fd, DescriptorKind::Special);
+}
+
+}  // namespace
+
+void note_new_channel(Thread& thread, int64_t result) {
+  const uint64_t number = thread.call().number;
+  replication::DescriptorKinds& kinds = thread.space().block->descriptors;
+  if (result < 0 || thread.process->borrows_space || kinds.guarded != 0) return;
+  if (number == SYS_signalfd || number == SYS_signalfd4) {
+    thread.process->channels[result] = {.peer = UINT32_MAX};
+    return mark_reader(thread, result);
+  }
+  if (number != SYS_pipe && number != SYS_pipe2 && number != SYS_socketpair) return;
+  const bool is_pipe = number != SYS_socketpair;
+  const auto ends =
+      thread.leader().memory().get<std::array<uint32_t, 2>>(thread.args()[is_pipe ? 0 : 3]);
+  for (unsigned end = 0; ends && end < 2; ++end) {
+    thread.process->channels[(*ends)[end]] = {(*ends)[1 - end], thread.process->forks};
+    kinds.set((*ends)[end], is_pipe ? DescriptorKind::OwnPipe : DescriptorKind::OwnSocket);
+  }
+}
+
+bool sends_pointers_to_itself(Thread& thread) {
+  const syscalls::Arguments args = thread.args();
+  const uint64_t number = thread.arrivals[0].number;
+  if (!replication::may_carry_pointers(number, args)) return false;
+  const std::optional<uint32_t> reader = own_reader(thread, args[0]);
+  if (!reader) return false;
+
+  using Words = std::array<uint64_t, replication::kLongestPointerMessage / sizeof(uint64_t)>;
+  std::vector<Words> messages(thread.size());
+  std::map<uint64_t, PerVariant> pointers;
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    constexpr unsigned kBuffer = 1 << 1;
+    if ((v > 0 && thread.difference_from(v, kBuffer)) ||
+        !thread.task(v).memory().read(thread.args(v)[1], messages[v].data(), args[2])) {
+      return false;
+    }
+  }
+  for (size_t index = 0; index < messages[0].size(); ++index) {
+    const uint64_t word = messages[0][index];
+    const auto is_equal = [&](const Words& message) { return message[index] == word; };
+    if (std::ranges::all_of(messages, is_equal)) continue;
+    if ((index + 1) * sizeof word > args[2]) return false;
+    for (unsigned v = 0; v < thread.size(); ++v) {
+      pointers[word][v] = messages[v][index];
+      if (!thread.space().agree(v, {Item::Kind::Address, 0, word},
+                                {Item::Kind::Address, 0, messages[v][index]})) {
+        return false;
+      }
+    }
+  }
+  Process& process = *thread.process;
+  if (process.sent_pointers.size() > kRememberedPointers) {
+    process.older_pointers = std::exchange(process.sent_pointers, {});
+  }
+  for (const auto& [word, values] : pointers) process.sent_pointers[word] = values;
+  mark_reader(thread, *reader);
+  return true;
+}
+
+void restore_pointers(Thread& thread, int64_t result) {
+  const Process& process = *thread.process;
+  const syscalls::Call* call = thread.arrivals[0].call;
+  if (!process.has_pointer_channels || result <= 0 || call == nullptr ||
+      call->args[0].kind != syscalls::Kind::Descriptor) {
+    return;
+  }
+  const auto channel = process.channels.find(thread.args()[0]);
+  if (channel == process.channels.end() || !channel->second.returns_pointers) return;
+  const bool is_signalfd = channel->second.peer == UINT32_MAX;
+  for (unsigned v = 1; v < thread.size(); ++v) {
+    const Memory memory = thread.task(v).memory();
+    for_each_output(thread, v, result, [&](const Span& span) {
+      std::vector<uint64_t> words(std::min<uint64_t>(span.filled, 1 << 20) / sizeof(uint64_t));
+      const size_t size = words.size() * sizeof(uint64_t);
+      if (!memory.read(span.address, words.data(), size)) return;
+      for (size_t index = 0; index < words.size(); ++index) {
+        uint64_t& word = words[index];
+        if (is_signalfd) {
+          const size_t offset = index * sizeof word % sizeof(signalfd_siginfo);
+          if (offset == offsetof(signalfd_siginfo, ssi_ptr)) word = thread.run.translate(word, v);
+        } else if (process.sent_pointers.contains(word)) {
+          word = process.sent_pointers.at(word)[v];
+        } else if (process.older_pointers.contains(word)) {
+          word = process.older_pointers.at(word)[v];
+        }
+      }
+      memory.write(span.address, words.data(), size);
+    });
+  }
+}
+
+}  // namespace mvee
