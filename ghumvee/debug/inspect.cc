@@ -143,8 +143,10 @@ class Inspection : public std::enable_shared_from_this<Inspection> {
   std::map<pid_t, Lines> answers_;
 };
 
+// A process that has ended is no longer monitored, but may have left the connection to one that is.
 bool may_inspect(const Run& run, const ucred& peer) {
-  return (peer.uid == geteuid() || peer.uid == 0) && !run.monitors(peer.pid);
+  return (peer.uid == geteuid() || peer.uid == 0) && !run.monitors(peer.pid) &&
+         status_field(peer.pid, "VmSize", 10) != 0;
 }
 
 void answer_forever(Run& run, image::Symbolizer& symbolizer, const FindHistory& find_history) {
@@ -173,6 +175,22 @@ Descriptor connect_to(pid_t monitor) {
   return peer && peer->pid == monitor ? std::move(connection) : Descriptor();
 }
 
+// `pid` may also be one of the monitor's variants, or the process that waits for it under --daemon.
+Descriptor find_monitor(pid_t pid) {
+  const auto tracer = static_cast<pid_t>(status_field(pid, "TracerPid", 10));
+  const std::string children = read_file(fmt::format("/proc/{0}/task/{0}/children", pid));
+  pid_t front_of = 0;
+  if (read_link(fmt::format("/proc/{}/exe", pid)) == read_link("/proc/self/exe")) {
+    std::from_chars(children.data(), children.data() + children.size(), front_of);
+  }
+  for (const pid_t candidate :
+       {pid, static_cast<pid_t>(status_field(tracer, "Tgid", 10)), front_of}) {
+    if (Descriptor connection = candidate == 0 ? Descriptor() : connect_to(candidate))
+      return connection;
+  }
+  return {};
+}
+
 }  // namespace
 
 void serve_inspections(Run& run, image::Symbolizer& symbolizer, FindHistory find_history) {
@@ -195,10 +213,7 @@ void inspect(const std::string& pid_text) {
   if (std::from_chars(pid_text.data(), end, pid).ptr != end || pid <= 0) {
     throw Failure("usage: mvee inspect PID, with the pid of a running mvee or of its program");
   }
-  Descriptor connection = connect_to(pid);
-  if (const auto tracer = static_cast<pid_t>(status_field(pid, "TracerPid", 10)); !connection) {
-    connection = connect_to(static_cast<pid_t>(status_field(tracer, "Tgid", 10)));
-  }
+  const Descriptor connection = find_monitor(pid);
   if (!connection) {
     throw Failure(fmt::format(
         "cannot inspect {}: it is no running mvee in this network namespace, nor monitored by one",

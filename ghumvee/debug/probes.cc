@@ -13,6 +13,7 @@ using image::SymbolKind;
 
 constexpr uint8_t kInt3 = 0xcc;
 constexpr uint64_t kTrapFlag = 0x100;
+constexpr uint64_t kResumeFlag = 0x10000;  // keeps a hardware breakpoint there from hitting again
 constexpr size_t kSlotCount = 4;
 constexpr unsigned kStatusRegister = 6;
 constexpr unsigned kControlRegister = 7;
@@ -232,7 +233,7 @@ bool Probes::claim_breakpoint(Thread& thread, unsigned variant, const DebugSlots
   const bool may_repeat = original == 0xf2 || original == 0xf3;
   Stop stop{};
   do {
-    registers.eflags |= kTrapFlag;
+    registers.eflags |= kTrapFlag | kResumeFlag;
     stop = run_to_next_stop(task);
     registers.eflags &= ~kTrapFlag;
     if (is_step(stop)) log_hardware_hits(thread, variant, slots);

@@ -68,6 +68,12 @@ void Reporter::write_report(const Outcome& outcome, int exit_status) {
 }
 
 void Reporter::diverged(Thread& thread, const Divergence& divergence) {
+  if (!thread.process->space) {
+    complain(fmt::format("variant {} of {} was killed as it started", divergence.variant,
+                         thread.process->path));
+    if (detaches_) thread.group().kill();
+    return;
+  }
   Finding finding = explain(thread, divergence, state_of(thread).history, symbolizer_);
   say(message_for(finding));
   if (log_.has_file()) {

@@ -24,3 +24,12 @@ foreach shard : range(shards)
     timeout: 2400,
   )
 endforeach
+
+debug_test = executable(
+  'debug_test',
+  'debug_attach_test.cc', 'debug_log_test.cc', 'debug_message_test.cc', 'debug_probes_test.cc',
+  'variants.cc',
+  dependencies: [harness_dep, json_dep],
+  override_options: one_quick_unit,
+)
+test('debugging', debug_test, depends: test_programs, suite: 'e2e', timeout: 1200)

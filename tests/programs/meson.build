@@ -29,3 +29,12 @@ test_programs += executable(
   include_directories: root_include,
   override_options: ['optimization=1'],
 )
+
+test_programs += executable(
+  'debuggee', 'debuggee.c',
+  c_args: ['-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-fPIE', '-g', '-Wno-unused-parameter'],
+  link_args: '-pie',
+  include_directories: root_include,
+  override_options: ['optimization=1'],
+)
+test_programs += shared_module('debuggee_plugin', 'debuggee_plugin.c', c_args: '-g')
