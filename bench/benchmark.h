@@ -28,6 +28,7 @@ struct Benchmark {
 
 std::vector<Benchmark> call_benchmarks();
 std::vector<Benchmark> compute_benchmarks();
+std::vector<Benchmark> server_benchmarks();
 Benchmark memory_benchmark();
 
 }  // namespace mvee::bench

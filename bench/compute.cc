@@ -20,6 +20,7 @@ struct Workload {
   Words command;
   std::string (*make_input)() = nullptr;  // the contents of kInput
   const char* timing_word = nullptr;      // marks the lines of stdout that differ from run to run
+  bool is_threaded = false;  // a variant runs one thread at a time, so each copy gets one core
 };
 
 // Words from a fixed vocabulary, the early ones more often, which compresses about as prose does.
@@ -67,7 +68,7 @@ Descriptor create(const char* path) {
       check(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644), "create a file"));
 }
 
-std::string output_of(const Workload& workload, const char* path) {
+std::string steady_output(const Workload& workload, const char* path) {
   std::ifstream file(path);
   std::string output;
   for (std::string line; std::getline(file, line);) {
@@ -84,24 +85,20 @@ std::vector<Row> measure(const Workload& workload) {
     return Child(command, {.out = create(output).get(), .err = chatter.get()});
   };
   const auto two_copies = [&] {
-    Child first = start(workload.command, "native");
-    start(workload.command, "second").finish();
+    const Words& command = workload.command;
+    Child first = start(workload.is_threaded ? pinned(0, command) : command, "native");
+    start(workload.is_threaded ? pinned(1, command) : command, "second").finish();
     first.finish();
   };
   const auto two_variants = [&] { start(monitored(workload.command), "monitored").finish(); };
 
   const Medians times = time_interleaved(5, two_copies, two_variants);
-  const std::string expected = output_of(workload, "native");
+  const std::string expected = steady_output(workload, "native");
   if (expected.empty()) throw Failure("the native run wrote nothing");
-  if (output_of(workload, "monitored") != expected)
+  if (steady_output(workload, "monitored") != expected)
     throw Failure("the output differs from the native one");
-  return {{.work = workload.work,
-           .against = "two native copies",
-           .baseline = times.baseline,
-           .measured = times.measured,
-           .unit = "s",
-           .result = times.measured / times.baseline,
-           .at_most = 1.03}};
+  if (workload.is_threaded) return {ratio(workload.work, "two pinned copies", times, "s", 1.15)};
+  return {ratio(workload.work, "two native copies", times, "s", 1.03)};
 }
 
 }  // namespace
@@ -121,6 +118,11 @@ std::vector<Benchmark> compute_benchmarks() {
        {"x264", "--threads", "1", "--quiet", "--no-progress", "--preset", "slower", "--demuxer",
         "raw", "--input-res", "640x360", "-o", "-", kInput},
        make_video},
+      {.name = "threads",
+       .work = "xz -T4",
+       .command = {"xz", "-T4", "--block-size=1MiB", "-c", kInput},
+       .make_input = [] { return make_text(8 << 20); },
+       .is_threaded = true},
   };
   std::vector<Benchmark> benchmarks;
   benchmarks.reserve(workloads.size());

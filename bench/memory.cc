@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <fstream>
 
 #include "bench/timing.h"
@@ -27,14 +26,12 @@ double megabytes_in(const std::string& path, const std::string& key) {
 
 // Of a process and its descendants. Shared memory, such as the replication buffer, counts once.
 double resident_megabytes(pid_t pid) {
-  const std::string directory = "/proc/" + std::to_string(pid);
-  double total = megabytes_in(directory + "/status", "RssAnon:") +
-                 megabytes_in(directory + "/status", "RssFile:") +
-                 megabytes_in(directory + "/smaps_rollup", "Pss_Shmem:");
-  for (const auto& thread : std::filesystem::directory_iterator(directory + "/task")) {
-    std::ifstream children(thread.path() / "children");
-    if (!children) throw Failure("this kernel does not list a task's children in /proc");
-    for (pid_t child = 0; children >> child;) total += resident_megabytes(child);
+  double total = 0;
+  for (const pid_t member : family_of(pid)) {
+    const std::string directory = "/proc/" + std::to_string(member);
+    total += megabytes_in(directory + "/status", "RssAnon:") +
+             megabytes_in(directory + "/status", "RssFile:") +
+             megabytes_in(directory + "/smaps_rollup", "Pss_Shmem:");
   }
   return total;
 }
@@ -60,6 +57,7 @@ std::vector<double> sample_after_each_batch(const Words& command) {
 }
 
 std::vector<Row> measure_memory() {
+  check(access("/proc/thread-self/children", R_OK), "list a task's children in /proc");
   const Words loop = {built("bench/call_loop"), std::to_string(kCallsInBatch),
                       std::to_string(kBatches)};
   const double own = 2 * sample_after_each_batch(loop).back();

@@ -1,18 +1,22 @@
 #include "bench/timing.h"
 
+#include <sched.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
 #include <utility>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/base/files.h"
 
 namespace mvee::bench {
-namespace {
 
 double seconds_for(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -25,14 +29,24 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-}  // namespace
-
 std::string built(const std::string& name) { return MVEE_BUILD_DIRECTORY "/" + name; }
 
 Words monitored(const Words& command, const Words& options) {
   Words words = {built("mvee"), "-N", "2"};
   words.insert(words.end(), options.begin(), options.end());
   words.emplace_back("--");
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
+}
+
+Words pinned(unsigned index, const Words& command) {
+  cpu_set_t allowed;
+  check(sched_getaffinity(0, sizeof allowed, &allowed), "read the affinity");
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  Words words = {"taskset", "-c", std::to_string(cores[index % cores.size()])};
   words.insert(words.end(), command.begin(), command.end());
   return words;
 }
@@ -55,7 +69,7 @@ Child::Child(Words command, Streams streams) : name_(command.front()) {
 
 Child::~Child() {
   if (pid_ == 0) return;
-  kill(pid_, SIGKILL);
+  for (const pid_t member : family_of(pid_)) kill(member, SIGKILL);
   waitpid(pid_, nullptr, 0);
 }
 
@@ -67,12 +81,53 @@ void Child::finish() {
   if (status != 0) throw Failure(name_ + " exited with " + std::to_string(WEXITSTATUS(status)));
 }
 
-Medians time_interleaved(int rounds, const std::function<void()>& baseline,
-                         const std::function<void()>& measured) {
+std::string output_of(const Words& command) {
+  const Descriptor output(check(memfd_create("output", MFD_CLOEXEC), "create a file"));
+  const auto text = [&output] {
+    return read_file("/proc/self/fd/" + std::to_string(output.get()));
+  };
+  try {
+    Child(command, {.out = output.get(), .err = output.get()}).finish();
+  } catch (const Failure& failure) {
+    throw Failure(failure.what() + (":\n" + text()));
+  }
+  return text();
+}
+
+std::vector<pid_t> family_of(pid_t pid) {
+  std::vector<pid_t> family = {pid};
+  for (size_t next = 0; next < family.size(); ++next) {
+    std::error_code gone;
+    for (const auto& thread : std::filesystem::directory_iterator(
+             "/proc/" + std::to_string(family[next]) + "/task", gone)) {
+      std::ifstream children(thread.path() / "children");
+      for (pid_t child = 0; children >> child;) family.push_back(child);
+    }
+  }
+  return family;
+}
+
+int rounds_or(int rounds) {
   if (const char* const chosen = getenv("MVEE_BENCH_ROUNDS")) rounds = atoi(chosen);
   if (rounds < 1) throw Failure("MVEE_BENCH_ROUNDS must be a whole number from 1 up");
+  return rounds;
+}
+
+Row ratio(const std::string& work, const char* against, Medians medians, const char* unit,
+          double at_most) {
+  return {work,
+          against,
+          medians.baseline,
+          medians.measured,
+          unit,
+          medians.measured / medians.baseline,
+          at_most};
+}
+
+Medians time_interleaved(int rounds, const std::function<void()>& baseline,
+                         const std::function<void()>& measured) {
   std::vector<double> baseline_times, measured_times;
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < rounds_or(rounds); ++round) {
     if (round % 2 == 0) baseline_times.push_back(seconds_for(baseline));
     measured_times.push_back(seconds_for(measured));
     if (round % 2 == 1) baseline_times.push_back(seconds_for(baseline));

@@ -8,20 +8,28 @@ say() {
   printf '%s: %s\n' "${0##*/}" "$*" >&2
 }
 
-# Prints the packages for the given purposes that are not installed.
-missing_packages() {
-  local purpose packages package installed
-  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' 2>/dev/null | grep '^installed ')
+# Prints the packages for the given purposes.
+listed_packages() {
+  local purpose packages
   while read -r purpose packages; do
-    [[ " $* " == *" $purpose "* ]] || continue
-    for package in $packages; do
-      [[ $installed$'\n' == *" $package"$'\n'* ]] || echo "$package"
-    done
+    [[ " $* " != *" $purpose "* ]] || tr ' ' '\n' <<<"$packages"
   done <"$root/scripts/packages.txt" | sort -u
 }
 
+missing_packages() {
+  listed_packages "$@" | grep -vxFf <(
+    dpkg-query -W -f '${db:Status-Status} ${Package}\n' 2>/dev/null | sed -n 's/^installed //p'
+  )
+}
+
+apt_as_root() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" "$@" </dev/null >&2
+}
+
 install_packages() {
-  local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+  local missing
   mapfile -t missing < <(missing_packages "$@" || true)
   ((${#missing[@]})) || return 0
 
@@ -30,14 +38,26 @@ install_packages() {
     [[ -e $build/build.ninja ]] || say "this needs the equivalents of Debian's: ${missing[*]}"
     return 0
   fi
-  ((EUID == 0)) || apt=(sudo "${apt[@]}")
   say "installing ${missing[*]}"
-  if ! { "${apt[@]}" update && "${apt[@]}" install -y --no-install-recommends "${missing[@]}"; } \
-    </dev/null >&2; then
+  if ! { apt_as_root update && apt_as_root install -y --no-install-recommends "${missing[@]}"; }; then
     say "packages are missing; as root, run: apt-get install ${missing[*]}"
     return 1
   fi
 }
+
+# Precondition: build/ is configured.
+unpack_servers() (
+  mapfile -t packages < <(listed_packages unpacked)
+  [[ $(cat "$build/servers/packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
+  mkdir -p "$build/servers" && cd "$build/servers" || return
+  # A machine that needed nothing installed may have no package lists yet.
+  apt-cache show "${packages[@]}" &>/dev/null || apt_as_root update
+  apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${packages[@]}" >&2 || return
+  for package in *.deb; do
+    dpkg-deb --extract "$package" . && rm "$package" || return
+  done
+  echo "${packages[*]}" >packages
+)
 
 # Configures build/ so that mvee can be built. The tests need more packages, so they stay off.
 configure() {

@@ -2,7 +2,8 @@ e2e_test = executable(
   'e2e_test',
   'daemon_test.cc', 'detection_test.cc', 'failures_test.cc', 'install_test.cc', 'layouts_test.cc',
   'levels_test.cc', 'limits_test.cc', 'outside_signals_test.cc', 'real_programs_test.cc',
-  'scenarios_test.cc', 'terminal.cc', 'terminal_test.cc', 'threaded_programs_test.cc',
+  'scenarios_test.cc', 'servers_test.cc',
+  'terminal.cc', 'terminal_test.cc', 'threaded_programs_test.cc',
   'variants.cc', 'wrapper_test.cc',
   cpp_args: [
     '-DMVEE_BUILD_DIRECTORY="@0@"'.format(meson.project_build_root()),

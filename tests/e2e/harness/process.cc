@@ -120,7 +120,7 @@ Process::Process(const Scratch& scratch, const Invocation& invocation)
       deadline_(std::chrono::steady_clock::now() + timeout_of(invocation)),
       unsent_(invocation.input) {
   signal(SIGPIPE, SIG_IGN);  // the command need not read its input
-  unlink(report_path_.c_str());
+  if (invocation.mvee) unlink(report_path_.c_str());
   const Words words = command_line(scratch, invocation);
   Pipe in, out, err;
   // Otherwise an ordinary user could not open /dev/stdout and its like.

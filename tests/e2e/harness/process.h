@@ -55,6 +55,8 @@ class Process {
   ~Process();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
+  // Sets a new deadline.
+  void allow(std::chrono::seconds time) { deadline_ = std::chrono::steady_clock::now() + time; }
   void send(const std::string& input);
   // Takes a line from stdout, without its newline.
   std::string read_line();
