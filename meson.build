@@ -15,6 +15,7 @@ add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
 root_include = include_directories('.')
 fmt_dep = dependency('fmt').partial_dependency(includes: true)
 
+subdir('syncagents')
 subdir('syscalls')
 subdir('replication')
 subdir('loader')

@@ -1,6 +1,7 @@
 // Calls that create, end, identify and schedule tasks.
 #pragma once
 
+#include "syncagents/include/mvee/implicit_input.h"
 #include "syscalls/table/builder.h"
 
 namespace mvee::syscalls::table {
@@ -57,6 +58,12 @@ inline constexpr Call kProcessCalls[] = {
 
     leader(nr::getpid).input(kBase),
     leader(nr::gettid).input(kBase),
+    leader(nr::getppid, {out_bytes("data", capacity_in(1), Fill::Whole), size("size"),
+                         int32("magic1"), int32("magic2")})
+        .when("mvee_replicate", 2, MVEE_REPLICATE_MAGIC_1)
+        .also(3, MVEE_REPLICATE_MAGIC_2)
+        .input(kBase)
+        .caveat("Followers get the leader's bytes uncompared; see implicit-inputs.md."),
     leader(nr::getppid).input(kBase),
     leader(nr::getpgrp).input(kBase),
     leader(nr::getpgid, {kPid}).input(kBase),

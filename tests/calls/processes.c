@@ -9,6 +9,7 @@
 #include <sys/times.h>
 #include <sys/wait.h>
 
+#include "syncagents/include/mvee/implicit_input.h"
 #include "tests/calls/cases.h"
 
 static long child_that_exits(int status) {
@@ -105,6 +106,12 @@ CASE(arch_prctl) {
   CHECK(base == __builtin_thread_pointer());
   IS(0, arch_prctl, ARCH_SET_FS, base);
   IS(1, arch_prctl, ARCH_GET_CPUID);
+}
+
+CASE(replicate) {
+  DIRTY(char[32], bytes);
+  OK(getppid, bytes, sizeof bytes, MVEE_REPLICATE_MAGIC_1, MVEE_REPLICATE_MAGIC_2);
+  SAME(bytes);
 }
 
 CASE(getpid) {

@@ -1,0 +1,1 @@
+install_headers('include/mvee/implicit_input.h', subdir: 'mvee')
