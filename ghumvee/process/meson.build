@@ -11,6 +11,7 @@ process_dep = declare_dependency(
     'shadows.cc',
     'signals.cc',
     'thread.cc',
+    'trampoline_pages.cc',
     dependencies: [image_dep, policy_dep, tracee_dep],
   ),
   dependencies: [image_dep, policy_dep, tracee_dep],

@@ -1,0 +1,38 @@
+#include "ghumvee/process/trampoline_pages.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+namespace mvee {
+
+using replication::kPageSize;
+
+TrampolinePage* find_trampoline_page(Thread& thread, uint64_t site) {
+  constexpr uint64_t kReach = replication::kGiB;
+  constexpr uint64_t kFresh = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+  std::vector<TrampolinePage>& pages = thread.space().trampoline_pages;
+  for (TrampolinePage& page : pages) {
+    if (page.address[0] - site + kReach < 2 * kReach &&
+        page.used + kLargestTrampoline <= kPageSize) {
+      return &page;
+    }
+  }
+  for (uint64_t distance = kReach / 2; distance < kReach; distance += kReach / 64) {
+    TrampolinePage page;
+    unsigned mapped = 0;
+    for (; mapped < thread.size(); ++mapped) {
+      // Even beside an image that cannot be moved, no two variants get the same page.
+      const bool is_fixed = !thread.run.variants[0].map.contains(site);
+      page.address[mapped] = replication::align_down(thread.run.translate(site, mapped)) +
+                             distance + (is_fixed ? mapped * kPageSize : 0);
+      const syscalls::Arguments args{page.address[mapped], kPageSize, PROT_READ | PROT_EXEC,
+                                     kFresh};
+      if (thread.task(mapped).call(SYS_mmap, args) < 0) break;
+    }
+    if (mapped == thread.size()) return &pages.emplace_back(page);
+    while (mapped-- > 0) thread.task(mapped).call(SYS_munmap, {page.address[mapped], kPageSize});
+  }
+  return nullptr;
+}
+
+}  // namespace mvee
