@@ -45,6 +45,7 @@ const OptionRow& row_for(std::string_view key, const std::string& place) {
     keys += keys.empty() ? "" : ", ";
     keys += row.name;
   }
+  keys += ", hook";
   if (is_planned_option(key))
     throw Failure(fmt::format("{}: {} is not implemented yet", place, key));
   throw Failure(fmt::format("{}: unknown key '{}'; the keys are {}", place, key, keys));
@@ -70,12 +71,75 @@ std::string text_of(const toml::node& node, OptionRow::Type type, const std::str
   throw Failure(origin + " must be a string in quotes");
 }
 
+std::string place_of(const std::string& path, const toml::source_region& source) {
+  return fmt::format("{}:{}", path, source.begin.line);
+}
+
+// Only arguments in registers, which are the first six.
+unsigned argument_position(const toml::node& node, const std::string& origin) {
+  const auto* position = node.as_integer();
+  if (position == nullptr || position->get() < 1 || position->get() > 6) {
+    throw Failure(origin + " must be the position of an argument, from 1 to 6, without quotes");
+  }
+  return position->get();
+}
+
+DeclaredHook read_hook(const std::string& path, const toml::table& table) {
+  DeclaredHook hook{.place = place_of(path, table.source())};
+  bool result = false;
+  for (const auto& [key, node] : table) {
+    const std::string place = place_of(path, key.source());
+    const std::string origin = fmt::format("{}: {}", place, key.str());
+    if (key == "function") {
+      hook.function = text_of(node, OptionRow::Type::Text, origin);
+    } else if (key == "object") {
+      hook.object = text_of(node, OptionRow::Type::Text, origin);
+      if (hook.object.find('/') != std::string::npos) {
+        throw Failure(origin + " must be the start of a file name, without a directory");
+      }
+    } else if (key == "result") {
+      result = text_of(node, OptionRow::Type::Flag, origin) == "true";
+    } else if (key == "buffer") {
+      hook.buffer = argument_position(node, origin);
+    } else if (key == "length") {
+      hook.length = argument_position(node, origin);
+    } else {
+      throw Failure(fmt::format(
+          "{}: unknown key '{}' in a hook; the keys are function, object, result, buffer, length",
+          place, key.str()));
+    }
+  }
+  if (hook.function.empty()) throw Failure(hook.place + ": a hook needs the name of a function");
+  if ((hook.buffer == 0) != result || (hook.length == 0) != result) {
+    throw Failure(hook.place + ": a hook needs either result = true, or both buffer and length");
+  }
+  if (!result && hook.buffer == hook.length) {
+    throw Failure(hook.place + ": buffer and length must be different arguments");
+  }
+  return hook;
+}
+
+std::vector<DeclaredHook> read_hooks(const std::string& path, const toml::node& node) {
+  if (!node.is_array_of_tables()) {
+    throw Failure(place_of(path, node.source()) + ": each hook must be a table under [[hook]]");
+  }
+  std::vector<DeclaredHook> hooks;
+  for (const toml::node& table : *node.as_array()) {
+    hooks.push_back(read_hook(path, *table.as_table()));
+  }
+  return hooks;
+}
+
 }  // namespace
 
 void apply_config_file(const std::string& path, Options& options) {
   const toml::table config = parse_config(path);
   for (const auto& [key, node] : config) {
-    const std::string place = fmt::format("{}:{}", path, key.source().begin.line);
+    if (key == "hook") {
+      options.settings.hooks = read_hooks(path, node);
+      continue;
+    }
+    const std::string place = place_of(path, key.source());
     const OptionRow& row = row_for(key.str(), place);
     const std::string origin = place + ": " + row.name;
     apply_option(row, text_of(node, row.type, origin), origin, options);

@@ -1,4 +1,4 @@
-// Options from a TOML file, with the long option names as keys.
+// Options from a TOML file, with the long option names as keys, and its [[hook]] tables.
 #pragma once
 
 #include <string>

@@ -11,6 +11,7 @@
 #include "ghumvee/cli/wrapper.h"
 #include "ghumvee/debug/inspect.h"
 #include "ghumvee/debug/reporter.h"
+#include "ghumvee/handlers/implicit_inputs.h"
 
 namespace mvee {
 namespace {
@@ -37,6 +38,7 @@ void occupy_stderr() {
   Run run(options.settings, reporter);
   try {
     run_program(run, find_program(options.command), front);
+    report_unmatched_hooks(run);
   } catch (const Failure& failure) {
     reporter.complain(failure.what());
     run.update_outcome([&](Outcome& outcome) { outcome.failure = failure.exit_status(); });

@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/implicit_inputs.h"
 #include "ghumvee/handlers/mapping.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/tracee/lending.h"
@@ -210,6 +211,7 @@ void register_code(Thread& thread, const CodeMapping& mapping) {
       thread.task(v).patch(thread.run.translate(address, v), hook.bytes);
     }
   }
+  attach_hooks(thread, mapping);
   thread.space().code[mapping.range.end] = mapping;
   thread.run.observer.code_mapped(thread, mapping);
 }

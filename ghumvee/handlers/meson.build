@@ -7,6 +7,7 @@ handlers_dep = declare_dependency(
     'exec.cc',
     'exit.cc',
     'futex.cc',
+    'implicit_inputs.cc',
     'load.cc',
     'memory.cc',
     'own_filter.cc',

@@ -3,10 +3,12 @@
 #include <emmintrin.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <string_view>
 
 #include "ghumvee/image/encoding.h"
+#include "ghumvee/image/random_instructions.h"
 #include "ghumvee/image/stack_addresses.h"
 
 namespace mvee::image {
@@ -21,34 +23,46 @@ constexpr int64_t kAttempts = int64_t{62} * 62 * 62;
 
 // These bound the work that a forged file causes.
 constexpr size_t kMaxCopies = 256;
+constexpr size_t kMaxCandidates = 65536;
 constexpr uint64_t kMaxFunctionSize = 32768;
 // How far from a generator that was not inlined its caller is looked for.
 constexpr uint64_t kNeighbourhood = 4096;
 
-// Several times faster than memmem, which matters since every start of a program waits for it.
-std::optional<size_t> find_multiplier(Bytes code, size_t from) {
+bool holds_multiplier(Bytes code, size_t offset) {
+  return ByteReader(code, offset).read<uint64_t>() == kMultiplier;
+}
+
+// The next offset at which the multiplier or a random instruction's opcode may lie. Every start of
+// a program waits for this search, so it makes one pass for both, 64 bytes at a time.
+std::optional<size_t> find_candidate(Bytes code, size_t from) {
   constexpr size_t kBlock = 64;
-  const auto holds_it = [code](size_t offset) {
-    return ByteReader(code, offset).read<uint64_t>() == kMultiplier;
+  const auto load = [code](size_t offset) {
+    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(&code[offset]));
   };
-  const auto equal_bytes = [code](size_t offset, uint64_t byte) {
-    return _mm_cmpeq_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(&code[offset])),
-                          _mm_set1_epi8(static_cast<char>(byte)));
+  const auto equal = [](__m128i bytes, uint64_t byte) {
+    return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(static_cast<char>(byte)));
   };
-  const auto candidates = [&](size_t offset) {
-    return _mm_and_si128(equal_bytes(offset, kMultiplier),
-                         equal_bytes(offset + 1, kMultiplier >> 8));
+  const auto pairs = [&](size_t offset) {
+    const __m128i first = load(offset);
+    const __m128i second = load(offset + 1);
+    const __m128i multiplier =
+        _mm_and_si128(equal(first, kMultiplier), equal(second, kMultiplier >> 8));
+    const __m128i high = _mm_or_si128(second, _mm_set1_epi8(0x0f));
+    const __m128i random = _mm_and_si128(equal(first, kRandomOpcode), equal(high, 0xff));
+    return static_cast<uint64_t>(_mm_movemask_epi8(_mm_or_si128(multiplier, random)));
   };
-  for (size_t block = from; block < code.size(); block += kBlock) {
-    if (code.size() - block > kBlock) {
-      const __m128i any =
-          _mm_or_si128(_mm_or_si128(candidates(block), candidates(block + 16)),
-                       _mm_or_si128(candidates(block + 32), candidates(block + 48)));
-      if (_mm_movemask_epi8(any) == 0) continue;
+  const auto is_candidate = [code](size_t offset) {
+    return holds_multiplier(code, offset) || resembles_random_instruction(code, offset);
+  };
+  for (; from + kBlock < code.size(); from += kBlock) {
+    uint64_t hits =
+        pairs(from) | pairs(from + 16) << 16 | pairs(from + 32) << 32 | pairs(from + 48) << 48;
+    for (; hits != 0; hits &= hits - 1) {
+      if (const size_t offset = from + std::countr_zero(hits); is_candidate(offset)) return offset;
     }
-    for (size_t offset = block; offset < block + kBlock; ++offset) {
-      if (holds_it(offset)) return offset;
-    }
+  }
+  for (; from < code.size(); ++from) {
+    if (is_candidate(from)) return from;
   }
   return std::nullopt;
 }
@@ -127,30 +141,44 @@ void collect_seed_shifts(const Object& object, FileRange generator, std::set<uin
   }
 }
 
-std::set<uint64_t> find_seed_shifts(const Object& object) {
-  std::set<uint64_t> shifts;
+// As file offsets.
+struct Places {
+  std::set<uint64_t> seed_shifts;
+  std::vector<uint64_t> random_candidates;
+};
+
+Places search(const Object& object) {
+  Places places;
   size_t copies = 0;
   for (const Segment& segment : object.layout().segments) {
     if (!segment.executable) continue;
-    for (size_t from = 0; const auto found = find_multiplier(segment.bytes, from);) {
-      if (const auto function = object.function_at(segment.file_offset + *found)) {
-        collect_seed_shifts(object, *function, shifts);
+    for (size_t from = 0; const auto found = find_candidate(segment.bytes, from);) {
+      from = *found + 1;
+      const uint64_t offset = segment.file_offset + *found;
+      if (!holds_multiplier(segment.bytes, *found)) {
+        if (places.random_candidates.size() < kMaxCandidates) {
+          places.random_candidates.push_back(offset);
+        }
+      } else if (++copies <= kMaxCopies && may_hold_generator(object)) {
+        if (const auto function = object.function_at(offset)) {
+          collect_seed_shifts(object, *function, places.seed_shifts);
+        }
+        // Every program maps glibc, whose only copy comes early, and which reads no random numbers
+        // from the processor. A static program may have two copies.
+        if (!places.seed_shifts.empty() && is_glibc(object)) return places;
       }
-      // Every program maps glibc, whose only copy comes early. A static program may have two.
-      if (++copies == kMaxCopies || (!shifts.empty() && is_glibc(object))) return shifts;
-      from = *found + sizeof(kMultiplier);
     }
   }
-  return shifts;
+  return places;
 }
 
 }  // namespace
 
 std::vector<Patch> implicit_input_patches(const Object& object) {
   constexpr uint8_t kRexW = 0x08;
-  std::vector<Patch> patches;
-  if (!may_hold_generator(object)) return patches;
-  for (const uint64_t offset : find_seed_shifts(object)) {
+  const Places places = search(object);
+  std::vector<Patch> patches = patch_random_instructions(object, places.random_candidates);
+  for (const uint64_t offset : places.seed_shifts) {
     patches.push_back({offset, {static_cast<uint8_t>(object.bytes()[offset] & ~kRexW)}});
   }
   return patches;

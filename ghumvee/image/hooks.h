@@ -4,6 +4,8 @@
 // `(uintptr_t)&v / alignof(max_align_t)`, a `shr $4` of a stack address. The variants' stacks agree
 // in their low 40 bits, so the hook narrows that shift to 32 bits by clearing its REX.W. The seed
 // keeps 28 of its bits, and is still mixed with the clock or replaced by getrandom.
+//
+// The same search finds the instructions that random_instructions.h is about.
 #pragma once
 
 #include <cstdint>

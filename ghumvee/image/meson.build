@@ -26,13 +26,16 @@ image_lib = static_library(
   'isolated.cc',
   'line_program.cc',
   'location.cc',
+  'named_functions.cc',
   'object.cc',
+  'random_instructions.cc',
   'rewriting.cc',
   'source_map.cc',
   'stack_addresses.cc',
   'symbol_table.cc',
   'symbolizer.cc',
   'unwinder.cc',
+  'wrapping.cc',
   dependencies: [base_dep, image_libraries],
 )
 

@@ -70,7 +70,8 @@ struct SpaceLayout {
   std::map<uint64_t, SharedMapping> shared;  // by their end
   std::map<uint64_t, RewrittenSite> sites;   // by the site's address
   std::vector<TrampolinePage> trampoline_pages;
-  std::map<uint64_t, unsigned> trapped_pauses;  // how many more times each may trap
+  std::map<uint64_t, unsigned> trapped_pauses;      // how many more times each may trap
+  std::map<uint64_t, PerVariant> hook_trampolines;  // by the function's address
   bool has_ipmon_code = false;
   bool owns_gs = false;  // the program has set it, which rules IP-MON out
 };

@@ -76,6 +76,8 @@ class Run {
   Observer& observer;
   std::vector<Variant> variants;
   CodeCache code;
+  std::vector<std::atomic<bool>> hook_matched =
+      std::vector<std::atomic<bool>>(settings.hooks.size());
   Shadows shadows;
   SignalRelay relay;
   Cores cores;

@@ -8,4 +8,5 @@
 #define STUB_PARK 0x710
 #define STUB_PARK_RETURN 0x717
 #define STUB_SITES 0x720
+#define STUB_HOOK 0x800
 #define STUB_REPORT_CALL 0x3ffffff1

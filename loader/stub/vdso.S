@@ -4,6 +4,7 @@
 #include <asm/unistd.h>
 
 #include "loader/stub/offsets.h"
+#include "syncagents/include/mvee/implicit_input.h"
 
   .section .stub, "ax"
 /* A call that is sent on to `call_return` reports its result by trapping again, which leaves the
@@ -46,5 +47,62 @@ __vdso_\name:
   forward gettimeofday, __NR_gettimeofday
   forward time, __NR_time
   forward getcpu, __NR_getcpu
+
+  .balign 16, 0xcc
+replicate:
+  .cfi_startproc
+  mov $__NR_getppid, %eax
+  syscall
+  ret
+  .cfi_endproc
+
+.macro push_word source
+  pushq \source
+  .cfi_adjust_cfa_offset 8
+.endm
+.macro pop_word target
+  popq \target
+  .cfi_adjust_cfa_offset -8
+.endm
+
+/* Runs a hooked function and replicates its output. The frame is here, and not in the hook's
+   trampoline, because unwinders know the vDSO: exceptions and backtraces pass through it.
+
+   The trampoline has pushed four words, as ghumvee/image/wrapping.h describes. Every register
+   reaches the function and returns from it unchanged, since a compiler that sees the function may
+   rely on more than the ABI promises. The stack keeps its alignment to 64 bytes. */
+  .org STUB_HOOK - STUB_SITES, 0xcc
+  .cfi_startproc
+  .cfi_def_cfa_offset 40
+  lea -24(%rsp), %rsp
+  .cfi_adjust_cfa_offset 24
+  .rept 8 /* the arguments on the stack */
+  push_word 120(%rsp)
+  .endr
+  call *88(%rsp)
+  lea 96(%rsp), %rsp
+  .cfi_adjust_cfa_offset -96
+
+  mov %rax, 16(%rsp)
+  .irp register, rdi, rsi, rdx, rcx, r10, r11
+  push_word %\register
+  .endr
+  /* The length may be an int, whose upper half is undefined. */
+  movslq 48(%rsp), %rsi
+  test %rsi, %rsi
+  jle 1f
+  mov 56(%rsp), %rdi
+  mov $MVEE_REPLICATE_MAGIC_1, %edx
+  mov $MVEE_REPLICATE_MAGIC_2, %r10d
+  call replicate
+1:
+  .irp register, r11, r10, rcx, rdx, rsi, rdi
+  pop_word %\register
+  .endr
+  lea 16(%rsp), %rsp
+  .cfi_adjust_cfa_offset -16
+  pop_word %rax
+  ret
+  .cfi_endproc
 
   .section .note.GNU-stack, "", @progbits
