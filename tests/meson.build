@@ -7,6 +7,7 @@ subdir('programs')
 subdir('e2e/harness')
 subdir('e2e')
 subdir('calls')
+subdir('implicit_inputs')
 
 subdir('unit/syscalls')
 subdir('unit/image')

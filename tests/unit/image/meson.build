@@ -11,9 +11,11 @@ image_test = executable(
   'isolated_test.cc',
   'location_test.cc',
   'object_test.cc',
+  'random_instructions_test.cc',
   'rewriting_test.cc',
   image_test_support,
   'symbolizer_test.cc',
+  'wrapping_test.cc',
   dependencies: [image_dep, gtest_dep],
   override_options: one_quick_unit,
 )
