@@ -34,6 +34,11 @@ bool allows(uint32_t action) {
 
 uint32_t judge_call(const Thread& thread, unsigned variant) {
   const Registers& registers = thread.task(variant).registers;
+  // Only a hook makes this call from the vDSO, and the program's filter cannot know of hooks.
+  if (registers.call_number() == SYS_getppid &&
+      thread.task(variant).runtime().vdso_sites().contains(registers.rip)) {
+    return SECCOMP_RET_ALLOW;
+  }
   seccomp_data call{static_cast<int>(registers.call_number()), AUDIT_ARCH_X86_64, registers.rip};
   std::ranges::copy(registers.arguments(), std::begin(call.args));
   return judge(thread.own_filter.get(), call).action;

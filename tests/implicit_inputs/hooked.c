@@ -1,5 +1,9 @@
 // Functions that turn addresses into data, and that only .symtab names.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "tests/programs/scenario.h"
 
@@ -77,6 +81,21 @@ static void tasks(void) {
   CHECK(status_of(start_child(use_tiny)) == 0);
 }
 
+static void confined(void) {
+  struct sock_filter code[] = {
+      BPF_STMT(BPF_LD | BPF_ABS, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_getppid, 0, 1),
+      BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+      BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+  };
+  const struct sock_fprog filter = {COUNT(code), code};
+  use(tiny);
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  use(tiny);
+  CHECK_FAILS(syscall(SYS_getppid), EPERM);
+}
+
 int main(int argc, char** argv) {
   const struct {
     const char* name;
@@ -91,6 +110,6 @@ int main(int argc, char** argv) {
     if (strcmp(argv[1], functions[index].name) == 0) return use(functions[index].function) != NULL;
   }
   static const struct scenario kScenarios[] = {
-      {"buffer", buffer}, {"registers", registers}, {"tasks", tasks}};
+      {"buffer", buffer}, {"registers", registers}, {"tasks", tasks}, {"confined", confined}};
   return run_scenario(kScenarios, COUNT(kScenarios), argv);
 }

@@ -104,6 +104,10 @@ TEST_P(ImplicitInput, HookWorksInThreadsAndChildren) {
   expect_cured({own("hooked"), "tasks"}, result_hook("tiny"));
 }
 
+TEST_P(ImplicitInput, HookWorksUnderAFilterThatForbidsGetppid) {
+  expect_cured({own("hooked"), "confined"}, result_hook("tiny"));
+}
+
 TEST_P(ImplicitInput, HookWorksInAnImageThatCannotBeMoved) {
   expect_cured({own("hooked_static"), "calls"}, result_hook("calls"));
 }
