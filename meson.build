@@ -23,10 +23,10 @@ subdir('ipmon')
 subdir('ghumvee')
 
 mvee = executable(
-  'mvee', 'ghumvee/cli/main.cc', 'ghumvee/cli/wrapper.cc',
+  'mvee', 'ghumvee/cli/clock.cc', 'ghumvee/cli/main.cc', 'ghumvee/cli/wrapper.cc',
   dependencies: [cli_dep, debug_dep],
   cpp_args: '-fPIE',
-  link_args: ['-static-pie', '-Wl,-z,now,--gc-sections'],
+  link_args: ['-static-pie', '-Wl,-z,now,--gc-sections,--wrap=clock_gettime'],
   install: true,
 )
 

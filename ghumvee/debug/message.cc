@@ -49,7 +49,7 @@ void add_backtraces(Lines& message, const Finding& finding) {
   for (size_t v = 0; v < finding.variants.size(); ++v) {
     const VariantFinding& variant = finding.variants[v];
     Lines frames = wrap_backtrace(variant.backtrace, kShownFrames);
-    if (variant.has_run_on) frames.insert(frames.begin(), "a later place, having run ahead:");
+    if (variant.has_run_on) frames.emplace(frames.begin(), "a later place, having run ahead:");
     auto place = std::ranges::find(places, frames, &std::pair<Lines, Lines>::second);
     if (place == places.end()) place = places.insert(place, {{}, frames});
     place->first.push_back(std::to_string(v));

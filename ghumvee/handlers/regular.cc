@@ -81,6 +81,8 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
   int64_t result = 0;
   if (replication::registers_epoll_data(call)) {
     result = run_epoll_ctl(thread);
+  } else if (!call.may_block && !call.effect) {
+    result = thread.leader().run_in_place();
   } else {
     result = may_block ? run_staged(thread) : thread.leader().run(call.number, args, false);
   }

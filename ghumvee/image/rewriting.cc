@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kJumpLength = 5;
 constexpr size_t kLongBranchLength = 6;
+constexpr size_t kExitLength = 24;
 constexpr size_t kMaxRepeatedInstructions = 12;
 constexpr uint8_t kLockPrefix = 0xf0;
 constexpr uint8_t kInt3 = 0xcc;
@@ -162,13 +163,47 @@ std::optional<Detour> plan_detour(std::span<const uint8_t> function, size_t site
   return std::nullopt;
 }
 
+std::optional<Detour> plan_tsc_detour(std::span<const uint8_t> function, size_t site_offset) {
+  std::optional<Detour> plain = plan_detour(function, site_offset);
+  const auto kind = kind_of_site(function.subspan(std::min(site_offset, function.size())));
+  auto instructions = sweep(function);
+  if (!kind || kind == SiteKind::Syscall || !instructions ||
+      !mark_branch_targets(function, *instructions)) {
+    return plain;
+  }
+  const auto joins_late = [&](const Placed& placed) {
+    return placed.is_branch_target && site_offset - placed.offset < plain->code.size();
+  };
+  if (plain && std::ranges::none_of(*instructions, joins_late)) return plain;
+  const auto jumps_by_table = [](const Placed& placed) {
+    return placed.encoding.is(0xff) && placed.encoding.flow() == Flow::Leave;
+  };
+  auto first = std::ranges::find(*instructions, site_offset, &Placed::offset);
+  if (first == instructions->end() || std::ranges::any_of(*instructions, jumps_by_table)) {
+    return plain;
+  }
+  const Bytes site = function.subspan(site_offset, first->encoding.length);
+  while (site_offset + site.size() - first->offset < kJumpLength) {
+    if (first->is_branch_target || first == instructions->begin()) return plain;
+    --first;
+    if (first->encoding.flow() != Flow::Next || !is_relocatable(first->encoding) ||
+        first->is_entered_midway || !is_confirmed(function, *first)) {
+      return plain;
+    }
+  }
+  const Bytes run = function.subspan(first->offset, site_offset - first->offset);
+  return Detour{*kind, {run.begin(), run.end()}, {site.begin(), site.end()}};
+}
+
 std::optional<Rewrite> build_rewrite(const Detour& detour, uint64_t site, uint64_t trampoline,
                                      uint64_t entry) {
   const uint64_t start = site - detour.code.size();
   const auto instructions = sweep(detour.code);
   const auto reach = distance(start + kJumpLength, trampoline);
   if (!instructions || instructions->empty() || !reach) return std::nullopt;
-  const size_t displaced_length = instructions->front().encoding.length;
+  const size_t displaced_length = detour.covered_site.empty()
+                                      ? instructions->front().encoding.length
+                                      : detour.code.size() + detour.covered_site.size();
   if (displaced_length < kJumpLength) return std::nullopt;
 
   Rewrite rewrite{.jump = {0xe9}};
@@ -182,7 +217,16 @@ std::optional<Rewrite> build_rewrite(const Detour& detour, uint64_t site, uint64
     if (!moved) return std::nullopt;
     code.insert(code.end(), moved->begin(), moved->end());
   }
-  append_exit(code, detour.kind, site, entry);
+  if (detour.covered_site.empty()) {
+    append_exit(code, detour.kind, site, entry);
+    return rewrite;
+  }
+  append_exit(code, detour.kind, trampoline + code.size() + kExitLength, entry);
+  code.insert(code.end(), detour.covered_site.begin(), detour.covered_site.end());
+  const auto back = distance(trampoline + code.size() + kJumpLength, start + displaced_length);
+  if (!back) return std::nullopt;
+  code.push_back(0xe9);
+  append(code, *back);
   return rewrite;
 }
 

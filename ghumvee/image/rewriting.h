@@ -22,11 +22,18 @@ enum class SiteKind : uint8_t { Syscall, ReadTsc, ReadTscp };
 struct Detour {
   SiteKind kind = SiteKind::Syscall;
   std::vector<uint8_t> code;
+  std::vector<uint8_t> covered_site;  // its bytes, if the jump overwrites it too
 };
 
 // `function` runs from the first byte of a function through the end of the site, which begins at
 // `site_offset`. Gives nothing if the site cannot be rewritten safely.
 std::optional<Detour> plan_detour(std::span<const uint8_t> function, size_t site_offset);
+
+// A read of the time stamp counter, at which no thread is ever parked, has a second choice if there
+// is no such instruction or a loop joins after it: the jump covers some short instructions and the
+// site, and the trampoline has a copy of the site to trap at. `function` is the whole function, so
+// that every branch can be checked.
+std::optional<Detour> plan_tsc_detour(std::span<const uint8_t> function, size_t site_offset);
 
 struct Rewrite {
   std::vector<uint8_t> jump;        // goes to `site - detour.code.size()`

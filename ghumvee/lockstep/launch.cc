@@ -11,6 +11,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/lockstep/serve.h"
 #include "ghumvee/policy/filter.h"
+#include "ghumvee/tracee/time_stamps.h"
 
 namespace mvee {
 namespace {
@@ -36,7 +37,7 @@ namespace {
   // The path may be /dev/fd/N, so a follower keeps its descriptors until it has executed.
   if (variant != 0) close_range(0, UINT_MAX, CLOSE_RANGE_CLOEXEC);
   sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
-  if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
       syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) !=
           0) {
     if (variant == 0) dprintf(STDERR_FILENO, "mvee: cannot install a seccomp filter: %m\n");
@@ -89,6 +90,7 @@ std::shared_ptr<Process> describe_process(Run& run, const Command& command) {
 
 std::function<void()> launch(Run& run, const Command& command, const sigset_t& signal_mask) {
   run.serve = serve;
+  if (!forbid_time_stamps()) throw Failure("cannot make rdtsc trap: " + error_text(errno));
   const std::shared_ptr<Process> process = describe_process(run, command);
   std::array<int, 2> ends{};
   check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");

@@ -13,6 +13,14 @@ constexpr Clock::duration kLongestPatience = 256ms;
 constexpr Clock::duration kLongestSignalDelay = 500ms;
 constexpr Clock::duration kStarvation = 20s;
 
+// A few milliseconds behind at most, and no system call.
+Clock::time_point coarse_now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return Clock::time_point(std::chrono::seconds(time.tv_sec) +
+                           std::chrono::nanoseconds(time.tv_nsec));
+}
+
 }  // namespace
 
 void Watchdog::reset() {
@@ -29,7 +37,7 @@ bool Watchdog::look() {
   }
   const bool is_partial = std::ranges::any_of(
       thread_.arrivals, [](const Arrival& arrival) { return arrival.kind != Arrival::Kind::None; });
-  if (is_partial) return look_at_partial_arrival(Clock::now());
+  if (is_partial) return look_at_partial_arrival(coarse_now());
   const bool has_token = group.block->token.owner() == thread_.seat;
   if (!thread_.leader().held_signals().empty() || (has_token && group.block->token.is_wanted())) {
     return look_for_spin(Clock::now());
@@ -68,7 +76,7 @@ bool Watchdog::look_at_partial_arrival(Clock::time_point now) {
                      static_cast<unsigned>(late - thread_.arrivals.begin())};
   }
   // The leader may yet go to IP-MON instead, which only a look at the log shows.
-  deadline_ = now + 20ms;
+  deadline_ = now + 30ms;
   if (thread_.arrivals[0].kind != Arrival::Kind::Call || now < next_signal_check_) return false;
   // Ctrl-C must work even if a follower never comes.
   next_signal_check_ = now + 100ms;

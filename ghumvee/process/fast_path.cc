@@ -118,17 +118,21 @@ std::optional<image::Detour> plan_site(Thread& thread, uint64_t site) {
   const loader::Runtime& runtime = thread.leader().runtime();
   std::span<const uint8_t> file = loader::stub_image();
   uint64_t offset = site - runtime.vdso();
-  uint64_t start = replication::align_down(offset, kVdsoFunction);
+  std::optional<image::FileRange> function{
+      {replication::align_down(offset, kVdsoFunction), kVdsoFunction}};
   if (!runtime.vdso_sites().contains(site)) {
     const CodeMapping* mapping = thread.space().code_at(site);
     if (mapping == nullptr || mapping->was_writable) return std::nullopt;
     file = mapping->code->object->bytes();
     offset = site - mapping->range.start + mapping->file_offset;
-    start = mapping->code->object->function_start(offset).value_or(UINT64_MAX);
+    function = mapping->code->object->function_at(offset);
   }
-  if (start > offset || offset + kLongestSite > file.size()) return std::nullopt;
-  const uint64_t length = std::max<uint64_t>(tsc_read_length(file.subspan(offset)), kSyscallLength);
-  auto detour = image::plan_detour(file.subspan(start, offset - start + length), offset - start);
+  if (!function || offset + kLongestSite > file.size()) return std::nullopt;
+  const uint64_t before = offset - function->offset;
+  std::optional<image::Detour> detour =
+      tsc_read_length(file.subspan(offset)) != 0
+          ? image::plan_tsc_detour(file.subspan(function->offset, function->size), before)
+          : image::plan_detour(file.subspan(function->offset, before + kSyscallLength), before);
   if (!detour) return std::nullopt;
   // A breakpoint, a hook or the program itself may have changed the code.
   std::vector<uint8_t> present(detour->code.size());
@@ -163,7 +167,10 @@ bool rewrite(Thread& thread, uint64_t site, const image::Detour& detour) {
     thread.task(v).patch(thread.run.translate(record.jump, v), rewrites[v].jump);
   }
   page->used += align_up(record.trampoline_size, 16);
-  record.original.assign(detour.code.begin(), detour.code.begin() + std::ssize(rewrites[0].jump));
+  record.original = detour.code;
+  record.original.insert(record.original.end(), detour.covered_site.begin(),
+                         detour.covered_site.end());
+  record.original.resize(rewrites[0].jump.size());
   thread.space().sites[site] = std::move(record);
   return true;
 }

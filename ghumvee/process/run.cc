@@ -1,6 +1,7 @@
 #include "ghumvee/process/run.h"
 
 #include "ghumvee/base/random.h"
+#include "ghumvee/tracee/time_stamps.h"
 #include "loader/plan/slices.h"
 
 namespace mvee {
@@ -14,9 +15,8 @@ uint64_t raw_time() {
 }
 
 Run::Run(const Settings& chosen, Observer& watcher) : settings(chosen), observer(watcher) {
-  raw_time();  // the first reading is slow
+  start_ticks_ = read_time_stamp();
   start_time_ = raw_time();
-  start_ticks_ = __builtin_ia32_rdtsc();
   const uint64_t runtime =
       loader::draw_place(replication::zone::kRuntime, loader::Runtime::kSize, secret_random);
   for (const auto& map : loader::draw_slices(settings.layout, size(), secret_random)) {
@@ -29,9 +29,8 @@ Run::Run(const Settings& chosen, Observer& watcher) : settings(chosen), observer
 uint64_t Run::tsc_scale() {
   const std::lock_guard lock(mutex_);
   if (tsc_scale_ == 0) {
-    const uint64_t time = raw_time() - start_time_;
-    const unsigned __int128 ticks = __builtin_ia32_rdtsc() - start_ticks_;
-    tsc_scale_ = static_cast<uint64_t>((ticks << 32) / time);
+    const unsigned __int128 ticks = read_time_stamp() - start_ticks_;
+    tsc_scale_ = static_cast<uint64_t>((ticks << 32) / (raw_time() - start_time_));
   }
   return tsc_scale_;
 }

@@ -52,7 +52,10 @@ std::optional<Difference> Thread::difference_from(unsigned variant,
                                                   unsigned skipped_arguments) const {
   const auto agree = [this, variant](const replication::Item& leader,
                                      const replication::Item& own) {
-    return space().agree(variant, leader, own);
+    // Runtimes draw their hints at random, and one may happen to lie in a variant's slice.
+    const bool is_hint = arrivals[0].number == SYS_mmap && leader.argument == 0 &&
+                         (arrivals[0].record.arguments()[3] & replication::kAnyFixed) == 0;
+    return (is_hint && leader.value == own.value) || space().agree(variant, leader, own);
   };
   return first_difference(arrivals[0].record, arrivals[variant].record, agree, skipped_arguments);
 }

@@ -5,6 +5,7 @@ tracee_dep = declare_dependency(
     'memory.cc',
     'task.cc',
     'task_signals.cc',
+    'time_stamps.cc',
     'tracer.cc',
     dependencies: [base_dep, ipmon_dep, loader_dep],
   ),

@@ -66,11 +66,15 @@ Registers Task::get_registers() {
 }
 
 void Task::set_registers(const Registers& values) {
+  is_untouched_ = false;
+  at_exit_.reset();
   request(PTRACE_SETREGS, 0, reinterpret_cast<uint64_t>(&values));
 }
 
 void Task::restart(int operation, int signal) {
   state_ = State::Running;
+  is_untouched_ = false;
+  at_exit_.reset();
   request(operation, 0, signal);
   tracer_->expect(tid());
 }
@@ -124,7 +128,10 @@ Stop Task::await_stop(Registers& current) {
 }
 
 std::optional<Stop> Task::poll() {
-  return put_back_ ? std::exchange(put_back_, std::nullopt) : next_stop(registers);
+  if (put_back_) return std::exchange(put_back_, std::nullopt);
+  const std::optional<Stop> stop = next_stop(registers);
+  if (stop) is_untouched_ = true;
+  return stop;
 }
 
 Stop Task::wait() {
@@ -145,7 +152,8 @@ Stop Task::halt() {
 void Task::resume() {
   Registers values = registers;
   values.leave_call();
-  set_registers(values);
+  if (!at_exit_ || std::memcmp(&*at_exit_, &registers, sizeof registers) != 0)
+    set_registers(values);
   restart(PTRACE_CONT);
 }
 
@@ -199,6 +207,18 @@ int64_t Task::run(uint64_t number, const syscalls::Arguments& args, bool interru
   if (state_ == State::AtCallEntry) return static_cast<int64_t>(values.rdi);
   registers = values;
   return kExecuted;
+}
+
+int64_t Task::run_in_place() {
+  if (state_ != State::AtCallEntry || !is_untouched_) {
+    return run(registers.call_number(), registers.arguments(), false);
+  }
+  Registers values;
+  do {
+    restart(PTRACE_SYSCALL);
+  } while (await_stop(values).kind != Stop::Kind::CallExit);
+  if (!replication::is_restart(values.result())) at_exit_ = values;
+  return values.result();
 }
 
 int64_t Task::call(uint64_t number, const syscalls::Arguments& args) {

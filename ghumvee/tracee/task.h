@@ -85,6 +85,8 @@ class Task {
   int64_t run(uint64_t number, const syscalls::Arguments& args, bool interruptible = true);
   // For the monitor's own purposes: never interrupted.
   int64_t call(uint64_t number, const syscalls::Arguments& args = {});
+  // Cheaper than run(), for the call that it is stopped at, if that neither blocks nor signals.
+  int64_t run_in_place();
   // For calls that do not return.
   void start_call(uint64_t number, const syscalls::Arguments& args);
   // Runs the rt_sigreturn that it is stopped at, which replaces `registers`.
@@ -154,6 +156,8 @@ class Task {
   std::optional<uint64_t> program_mask_;  // while the real mask is ours
   bool awaiting_carrier_ = false;
   bool stepping_ = false;
+  bool is_untouched_ = false;         // the kernel still has the registers with which it stopped
+  std::optional<Registers> at_exit_;  // what the kernel has after run_in_place
   bool attention_ = false;
   bool hid_interruption_ = false;
 };

@@ -37,6 +37,9 @@ namespace {
 
 constexpr size_t kFewTasks = 32;
 
+// A signal handler can reach nothing else.
+thread_local volatile sig_atomic_t timer_has_fired = 0;
+
 timespec to_timespec(Clock::duration duration) {
   const int64_t nanoseconds = std::chrono::nanoseconds(duration).count();
   return {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
@@ -55,7 +58,7 @@ void set_timer(timer_t timer, Clock::time_point when) {
 
 Tracer::Tracer() {
   struct sigaction action {};
-  action.sa_handler = [](int) {};
+  action.sa_handler = [](int) { timer_has_fired = 1; };
   sigaction(kTracerSignal, &action, nullptr);
   sigset_t signals;
   sigemptyset(&signals);
@@ -128,7 +131,7 @@ Fiber* Tracer::next_ready() {
 }
 
 void Tracer::await_event() {
-  if (has_posted_ || (armed_for_ != kNever && Clock::now() >= armed_for_)) return on_timer();
+  if (has_posted_ || timer_has_fired != 0) return on_timer();
   constexpr int kOwnTracees = __WALL | __WNOTHREAD;
   int status = 0;
   pid_t tid = 0;
@@ -167,6 +170,7 @@ void Tracer::dispatch(pid_t tid, int status) {
 }
 
 void Tracer::on_timer() {
+  timer_has_fired = 0;
   const Clock::time_point now = Clock::now();
   auto next = deadlines_.begin();
   for (; next != deadlines_.end() && next->first <= now; ++next) wake(next->second);
