@@ -100,8 +100,9 @@ class Follower {
   const Entry& await_entry() {
     const uint64_t cursor = reader_.cursor.load(std::memory_order_relaxed);
     if (cursor >= reader_.known_head) {
-      wait_until(thread_, group_.published, reader_.cpu, group_.leader_cpu,
-                 [&] { return (reader_.known_head = group_.head.load()) > cursor; });
+      wait_until(
+          thread_, group_.published, reader_.cpu, group_.leader_cpu,
+          [&] { return (reader_.known_head = group_.head.load()) > cursor; }, &group_.needed);
     }
     return group_.ring.at(cursor);
   }

@@ -269,6 +269,7 @@ class Leader {
 
   uint64_t await_cursors(uint64_t position) {
     uint64_t slowest = group_.end;
+    ring(thread_, group_.needed);
     for (unsigned variant = 1; variant < thread_.variants; ++variant) {
       const replication::Reader& reader = group_.readers[variant];
       wait_until(thread_, group_.consumed, group_.leader_cpu, reader.cpu,

@@ -55,9 +55,12 @@ bool yield_until(ThreadBlock& thread, Condition&& holds) {
   }
 }
 
+// `doze` is for a follower. Where yielding does not work, being woken for each entry would cost two
+// switches for each call, so it first sleeps briefly on a bell that is rung only when it is needed.
 template <class Condition>
 void wait_until(ThreadBlock& thread, replication::Bell& bell, std::atomic<uint32_t>& own_cpu,
-                const std::atomic<uint32_t>& peer_cpu, Condition&& holds) {
+                const std::atomic<uint32_t>& peer_cpu, Condition&& holds,
+                replication::Bell* doze = nullptr) {
   constexpr int kSpins = 100;  // about 2 µs
   if (holds()) return;
   const uint32_t cpu = current_cpu();
@@ -67,6 +70,13 @@ void wait_until(ThreadBlock& thread, replication::Bell& bell, std::atomic<uint32
       __builtin_ia32_pause();
       if (holds()) return;
     }
+  }
+  if (doze != nullptr && thread.waits_without_yield > 0) {
+    const timespec nap{0, 200'000};
+    doze->arm();
+    if (holds()) return;
+    own_call(thread, SYS_futex,
+             {address_of(doze), FUTEX_WAIT, replication::Bell::kArmed, address_of(&nap)});
   }
   if (!yield_until(thread, holds)) sleep_until(thread, bell, holds);
 }

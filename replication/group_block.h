@@ -43,6 +43,7 @@ struct GroupBlock {
   alignas(64) std::atomic<uint64_t> head;  // end of the published entries
   std::atomic<uint32_t> leader_cpu;
   alignas(64) Bell published;
+  Bell needed;  // rung only when somebody waits for the followers
   Bell consumed;
 
   // Only the token's owner uses these.

@@ -196,8 +196,13 @@ class Loader {
   // Returns the distance.
   uint64_t move_image(Task& task, const Image& image, uint64_t to) const {
     const uint64_t distance = to - extent(image).start;
+    const Range whole = extent(image);
+    // Since Linux 6.17 one call moves several mappings. Before, it fails and changes nothing.
+    if (distance == 0 || task.call(SYS_mremap, {whole.start, whole.size(), whole.size(),
+                                                MREMAP_MAYMOVE | MREMAP_FIXED, to}) >= 0) {
+      return distance;
+    }
     for (const Mapping& part : image) {
-      if (distance == 0) break;
       require(task, "move its image", SYS_mremap,
               {part.range.start, part.range.size(), part.range.size(),
                MREMAP_MAYMOVE | MREMAP_FIXED, part.range.start + distance});
@@ -239,7 +244,7 @@ class Loader {
     space_.block->private_memory[variant] = {
         heap, replication::Allocator(map.at(places.private_mappings))};
     describe_to_kernel(task, before.executable, executable_moved, heap, stack);
-    if (variant != 0) name_follower(task);
+    if (variant != 0 && !thread_.process->is_first_program) name_follower(task);
 
     Registers& registers = task.registers;
     registers.rip += before.interpreter.empty() ? executable_moved : interpreter_moved;

@@ -16,38 +16,73 @@
 namespace mvee {
 namespace {
 
-// Until the monitor writes to `go`, the child does nothing, and it gives up if the monitor does.
-[[noreturn]] void become_variant(const Run& run, unsigned variant, const Command& command,
-                                 const sigset_t& signal_mask, int go) {
-  const Variant& own = run.variants[variant];
-  std::vector<sock_filter> filter =
-      make_filter(run.settings.ipmon, variant == 0, own.runtime, own.key);
-  const sock_fprog program{static_cast<unsigned short>(filter.size()), filter.data()};
+// A variant before its exec. It runs in the monitor's memory, which saves copying that, and so it
+// may use only raw system calls and what has been prepared here.
+struct Child {
+  bool is_leader = false;
+  std::vector<sock_filter> filter;
   std::vector<char*> arguments;
-  arguments.reserve(command.arguments.size() + 1);
-  for (const std::string& argument : command.arguments) {
-    arguments.push_back(const_cast<char*>(argument.c_str()));
-  }
-  arguments.push_back(nullptr);
+  Command command;
+  sigset_t signal_mask{};
+  std::array<int, 2> go{};
+  alignas(16) std::array<char, 4096> stack;
+};
 
-  // Out of the terminal's reach, followers get only the signals that the monitor injects.
-  if (variant != 0) setsid();
-  char byte = 0;
-  if (read(go, &byte, 1) != 1) _exit(kExitFailure);
-  // The path may be /dev/fd/N, so a follower keeps its descriptors until it has executed.
-  if (variant != 0) close_range(0, UINT_MAX, CLOSE_RANGE_CLOEXEC);
-  sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) !=
-          0) {
-    if (variant == 0) dprintf(STDERR_FILENO, "mvee: cannot install a seccomp filter: %m\n");
-    _exit(kExitFailure);
-  }
-  execve(command.path.c_str(), arguments.data(), environ);
-  _exit(errno);
+template <class A = int, class B = int, class C = int, class D = int>
+int64_t raw_call(int64_t number, A a = 0, B b = 0, C c = 0, D d = 0) {
+  asm volatile("mov %4, %%r10; xor %%r8d, %%r8d; syscall"
+               : "+a"(number)
+               : "D"((uint64_t)a), "S"((uint64_t)b), "d"((uint64_t)c), "r"((uint64_t)d)
+               : "rcx", "r8", "r10", "r11", "memory");
+  return number;
 }
 
-void await_exec(Task& task, const Command& command) {
+// Until the monitor writes to `go`, the child does nothing, and it gives up if the monitor does.
+int become_variant(void* prepared) {
+  Child& child = *static_cast<Child*>(prepared);
+  raw_call(SYS_close, child.go[1]);
+  // Out of the terminal's reach, followers get only the signals that the monitor injects.
+  if (!child.is_leader) raw_call(SYS_setsid);
+  char byte = 0;
+  if (raw_call(SYS_read, child.go[0], &byte, 1) != 1) return kExitFailure;
+  // The path may be /dev/fd/N, so a follower keeps its descriptors until it has executed.
+  if (!child.is_leader) raw_call(SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_CLOEXEC);
+  raw_call(SYS_rt_sigprocmask, SIG_SETMASK, &child.signal_mask, 0, sizeof(uint64_t));
+  const sock_fprog program{static_cast<unsigned short>(child.filter.size()), child.filter.data()};
+  if (raw_call(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1) != 0 ||
+      raw_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) !=
+          0) {
+    constexpr std::string_view kMessage =
+        "mvee: cannot install a seccomp filter; see mvee doctor\n";
+    if (child.is_leader) raw_call(SYS_write, STDERR_FILENO, kMessage.data(), kMessage.size());
+    return kExitFailure;
+  }
+  return -static_cast<int>(
+      raw_call(SYS_execve, child.command.path.c_str(), child.arguments.data(), environ));
+}
+
+pid_t start_child(const Run& run, unsigned variant, Child& child) {
+  const Variant& own = run.variants[variant];
+  child.is_leader = variant == 0;
+  child.filter = make_filter(run.settings.ipmon, child.is_leader, own.runtime, own.key);
+  for (std::string& argument : child.command.arguments) child.arguments.push_back(argument.data());
+  child.arguments.push_back(nullptr);
+  return check(
+      clone(become_variant, child.stack.data() + child.stack.size(), CLONE_VM | SIGCHLD, &child),
+      "start a variant");
+}
+
+// Followers execute on other cores while the leader does so on this one.
+void spread_followers(Thread& first) {
+  cpu_set_t elsewhere = first.run.cores.allowed();
+  CPU_CLR(first.pinning->core, &elsewhere);
+  for (unsigned variant = 1; variant < first.size(); ++variant) {
+    sched_setaffinity(first.task(variant).tid(), sizeof elsewhere, &elsewhere);
+  }
+}
+
+// Without `completes`, it returns as soon as the execve has begun.
+void await_exec(Task& task, const Command& command, bool completes = true) {
   for (;;) {
     const Stop stop = task.wait();
     if (stop.kind == Stop::Kind::Exec) return;
@@ -57,6 +92,7 @@ void await_exec(Task& task, const Command& command) {
                     error == ENOENT ? kExitNotFound : kExitCannotExecute);
     }
     task.proceed(stop.signal.si_signo);
+    if (!completes && stop.kind == Stop::Kind::Call) return;
   }
 }
 
@@ -96,19 +132,20 @@ std::function<void()> launch(Run& run, const Command& command, const sigset_t& s
   check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
   const Descriptor wait_end(ends[0]);
   const auto go = std::make_shared<Descriptor>(ends[1]);
+  // Never freed: if the start fails, they still run on it until they notice.
+  auto* const children = new std::vector<Child>(run.size());
   for (unsigned variant = 0; variant < run.size(); ++variant) {
-    const pid_t pid = check(fork(), "start a variant");
-    if (pid == 0) {
-      *go = {};
-      become_variant(run, variant, command, signal_mask, wait_end.get());
-    }
-    process->pids.push_back(pid);
+    Child& child = (*children)[variant];
+    child.command = command;
+    child.signal_mask = signal_mask;
+    child.go = ends;
+    process->pids.push_back(start_child(run, variant, child));
   }
   run.process_started(process->pid());
   uint64_t blocked = 0;
   std::memcpy(&blocked, &signal_mask, sizeof blocked);
 
-  return [&run, command, process, go, blocked] {
+  return [&run, children, process, go, blocked] {
     // RLIMIT_FSIZE may refuse the group's block, which the caller has made harmless by now.
     process->group = std::make_shared<Group>(run);
     const Pinning pinning{sched_getcpu(), run.cores.allowed()};
@@ -125,14 +162,20 @@ std::function<void()> launch(Run& run, const Command& command, const sigset_t& s
       thread->pinning = pinning;
       process->threads.insert(thread.get());
       process->group->join(*thread);
+      spread_followers(*thread);
       const std::string bytes(run.size(), 0);
       [[maybe_unused]] const ssize_t written = write(go->get(), bytes.data(), bytes.size());
       seized->set_value();
-      serve(thread, [command](Thread& first) {
+      serve(thread, [children, here = only_core(pinning.core)](Thread& first) {
+        const Command& command = children->front().command;
+        for (unsigned v = first.size(); v-- > 0;) await_exec(first.task(v), command, false);
         await_exec(first.leader(), command);
         first.run.observer.thread_started(first, nullptr);
         start_program(first, [&](const Descriptor&) {
-          for (unsigned v = 1; v < first.size(); ++v) await_exec(first.task(v), command);
+          for (unsigned v = 1; v < first.size(); ++v) {
+            await_exec(first.task(v), command);
+            if (first.pinning) sched_setaffinity(first.task(v).tid(), sizeof here, &here);
+          }
         });
       });
     });

@@ -49,6 +49,7 @@ Program when_equal(uint32_t offset, uint32_t value, const Program& then) {
   return load(offset) + when(BPF_JEQ, value, then);
 }
 Program when_masked(uint32_t offset, uint32_t mask, uint32_t value, const Program& then) {
+  if (mask == UINT32_MAX) return when_equal(offset, value, then);
   return load(offset) + Program{BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask)} +
          when(BPF_JEQ, value, then);
 }

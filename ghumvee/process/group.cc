@@ -77,6 +77,7 @@ void Group::catch_up(Thread& thread) {
     block->end_entry(0);
     block->head = block->end;
     ring(block->published);
+    ring(block->needed);
     for (unsigned variant = 1; variant < run_.size(); ++variant) {
       while (block->readers[variant].baton != thread.seat) thread.wait();
     }
@@ -159,6 +160,7 @@ uint64_t Group::announce_trap(Seat seat) {
   block->end_entry(0);
   block->head = block->end;
   ring(block->published);
+  ring(block->needed);
   return position;
 }
 
