@@ -49,7 +49,8 @@ TEST(RandomInstructions, ExactlyThoseThatObjdumpFindsInLibstdcxx) {
   }
   std::set<uint64_t> patched;
   for (const Patch& patch : implicit_input_patches(*object)) {
-    if (patch.bytes == hex("b9")) patched.insert(*object->layout().address_of(patch.file_offset));
+    if (patch.bytes != hex("b9")) continue;
+    patched.insert(object->layout().address_of(patch.file_offset).value_or(0));
   }
   EXPECT_FALSE(expected.empty());
   EXPECT_EQ(patched, expected);
