@@ -169,7 +169,15 @@ class Analysis {
             *value > UINT32_MAX ? fmt::format("{:#x}", *value) : std::to_string(*value);
       }
     }
-    if (name_addresses(word, "")) return;
+    if (name_addresses(word, "")) {
+      const Piece* piece = piece_at(thread_.arrivals[0].record, index);
+      if (piece == nullptr || piece->item.kind != Item::Kind::Address) return;
+      finding_.kind = "place";
+      finding_.hint =
+          "the variants name different places in their own memory, as an allocator does whose "
+          "choices depend on whole addresses. Try --layout code";
+      return;
+    }
     const auto value = word(0);
     if (value && value == word(variant_) &&
         (views_[0].meaning_of(*value) || views_[variant_].meaning_of(*value))) {

@@ -80,6 +80,7 @@ TEST(InspectFinds, AStoppedProgramAndLeavesItStopped) {
   const Scratch scratch;
   Process process(scratch, scenario("debuggee", "spin"));
   const pid_t leader = std::stoi(process.read_line());
+  inspect_until(process.pid(), "variant 0  task [0-9]+\n +spin_until_told");
   kill(leader, SIGSTOP);
   inspect_until(process.pid(), "stopped by a signal");
   EXPECT_THAT(inspect(process.pid()).out, HasSubstr("stopped by a signal"));

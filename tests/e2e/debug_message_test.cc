@@ -65,8 +65,9 @@ TEST_P(Message, RecognisesAnAddressInText) {
   EXPECT_THAT(diverge("debuggee", "decimal").report.divergences.at(0).hint, HasSubstr("decimal"));
 }
 
-TEST_P(Message, TellsLeftoversAndHashesFromAddresses) {
+TEST_P(Message, TellsLeftoversPlacesAndHashesFromDisclosure) {
   EXPECT_EQ(first_divergence(diverge("debuggee", "padding"))["kind"], "uninitialised");
+  EXPECT_EQ(first_divergence(diverge("debuggee", "place"))["kind"], "place");
   const Json hash = first_divergence(diverge("debuggee", "hash"));
   EXPECT_EQ(hash["kind"], "derived");
   EXPECT_THAT(hash["hint"].get<std::string>(), HasSubstr("--layout code"));

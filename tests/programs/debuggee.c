@@ -30,6 +30,12 @@ static void print_hash(void) {
   printf("%020lu\n", (unsigned long)((uintptr_t)&counter >> 40) * 7919 % 100003);
 }
 
+// As a collector does whose tables are indexed by address.
+static void protect_by_address(void) {
+  char* const table = mmap(NULL, 128 * 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(mprotect(table + ((uintptr_t)table >> 40) * 4096, 4096, PROT_READ) == 0);
+}
+
 static void print_in_decimal(void) { printf("at %015lu\n", (unsigned long)&counter); }
 
 static void print_after_escapes(void) { printf("\033[2J\a\x9b%p\n", (void*)&counter); }
@@ -210,6 +216,7 @@ int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
       {"padding", send_padding},
       {"hash", print_hash},
+      {"place", protect_by_address},
       {"decimal", print_in_decimal},
       {"escapes", print_after_escapes},
       {"handler", leak_beneath_signal},
