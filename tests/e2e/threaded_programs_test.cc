@@ -109,7 +109,16 @@ TEST_F(LargeProgram, Java) {
 TEST_F(LargeProgram, Go) {
   if (find("go").empty()) GTEST_SKIP() << "go is not installed";
   build({find("go"), "build", "-o", "workers", source("workers.go")});
-  EXPECT_EQ(expect_as_native_under_load({.command = {products.path("workers")}}).out, "400000\n");
+  const Words command = {products.path("workers")};
+  EXPECT_EQ(
+      expect_as_native_under_load({.command = command, .mvee = Words{"--layout", "code"}}).out,
+      "400000\n");
+
+  // Its runtime computes with the upper bits of its addresses.
+  const Outcome mirrored = run({.command = command, .mvee = Words{}});
+  if (mirrored.status == 0) return;
+  ASSERT_FALSE(mirrored.report.divergences.empty()) << mirrored;
+  EXPECT_THAT(mirrored.report.divergences[0].hint, testing::HasSubstr("--layout code"));
 }
 
 }  // namespace

@@ -130,7 +130,7 @@ static void mix_calls_and_stores(void) {
   char* const bytes = map_shared(file, 2 * kPage, PROT_READ | PROT_WRITE);
   const char* const view = map_shared(open("data", O_RDONLY), 2 * kPage, PROT_READ);
   CHECK(strcmp(bytes, "before") == 0);
-  for (char round = 1; round < kRounds; ++round) {
+  for (char round = 1; round < (char)kRounds; ++round) {
     char byte = 0;
     CHECK(pwrite(file, &round, 1, 10) == 1 && bytes[10] == round && view[10] == round);
     bytes[kPage] = round;
