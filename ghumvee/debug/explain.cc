@@ -240,13 +240,16 @@ class Explainer {
           "the leader has seen that; --shared-memory deny makes programs do without.",
           joined({shared.begin(), shared.end()}, ", ")));
     }
-    const auto is_sanitizer = [](const auto& entry) {
-      const std::string& path = entry.second.path;
-      return path.find("/libasan.") != path.npos || path.find("/libtsan.") != path.npos;
+    const auto has_loaded = [&](std::string_view library) {
+      return std::ranges::any_of(thread_.space().code, [&](const auto& entry) {
+        return entry.second.path.find(library) != std::string::npos;
+      });
     };
-    if (std::ranges::any_of(thread_.space().code, is_sanitizer)) {
-      notes.emplace_back(
-          "The program uses a sanitizer, which needs a fixed layout; try --layout identical.");
+    if (has_loaded("/libtsan.")) {
+      finding_.hint = "ThreadSanitizer needs the kernel's own layout, which mvee does not offer";
+    } else if (has_loaded("/libasan.") &&
+               thread_.run.settings.layout != loader::Layout::Identical) {
+      finding_.hint = "AddressSanitizer computes with addresses, and needs --layout identical";
     }
     if (thread_.run.settings.layout == loader::Layout::Identical &&
         (divergence_.cause == Cause::Arguments || divergence_.cause == Cause::Arrivals)) {

@@ -1,16 +1,15 @@
-// Pointers that come back to the process which sent them: through a pipe or socket pair of its own,
-// as event loops use to wake themselves, or through a signalfd.
-//
-// A short write to such a channel may differ between variants in aligned words that are the same
-// place in each. Each variant's own value is put back at the read.
+#include "ghumvee/handlers/channels.h"
+
 #include <fmt/core.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
 #include <filesystem>
 
+#include "ghumvee/base/random.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/spans.h"
+#include "ghumvee/process/fast_path.h"
 #include "ghumvee/tracee/lending.h"
 
 namespace mvee {
@@ -19,7 +18,8 @@ namespace {
 using replication::DescriptorKind;
 using replication::Item;
 
-constexpr size_t kRememberedPointers = 65536;
+constexpr uint32_t kSignals = UINT32_MAX;      // the peer of a signalfd
+constexpr size_t kRememberedPointers = 16384;  // more than a channel holds
 
 bool is_open(const Thread& thread, uint32_t fd) {
   const auto channel = thread.process->channels.find(fd);
@@ -47,7 +47,8 @@ std::optional<uint32_t> own_reader(const Thread& thread, uint32_t fd) {
   Process& process = *thread.process;
   if (!is_open(thread, fd)) return std::nullopt;
   const uint32_t peer = process.channels[fd].peer;
-  if (!is_open(thread, peer) || process.channels[peer].peer != fd) return std::nullopt;
+  if (peer == fd || !is_open(thread, peer) || process.channels[peer].peer != fd)
+    return std::nullopt;
   uint64_t& checked = process.channels[peer].forks_checked;
   if (checked != process.forks && is_held_by_another_process(thread, peer)) return std::nullopt;
   checked = process.forks;
@@ -60,6 +61,44 @@ void mark_reader(Thread& thread, uint32_t fd) {
   thread.space().block->descriptors.set(fd, DescriptorKind::Special);
 }
 
+struct Message {
+  using Words = std::array<uint64_t, replication::kLongestPointerMessage / sizeof(uint64_t)>;
+
+  uint32_t reader;
+  Words words;                            // the leader's
+  std::map<size_t, PerVariant> pointers;  // by their index
+};
+
+// Nothing unless the call is a write to the process itself that differs in pointers alone.
+std::optional<Message> read_message(const Thread& thread) {
+  const syscalls::Arguments args = thread.args();
+  if (!replication::may_carry_pointers(thread.arrivals[0].number, args)) return std::nullopt;
+  const std::optional<uint32_t> reader = own_reader(thread, args[0]);
+  if (!reader) return std::nullopt;
+  std::vector<Message::Words> sent(thread.size());
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    constexpr unsigned kBuffer = 1 << 1;
+    if ((v > 0 && thread.difference_from(v, kBuffer)) ||
+        !thread.task(v).memory().read(thread.args(v)[1], sent[v].data(), args[2])) {
+      return std::nullopt;
+    }
+  }
+  Message message{*reader, sent[0]};
+  for (size_t index = 0; index < message.words.size(); ++index) {
+    const uint64_t word = message.words[index];
+    const auto is_equal = [&](const Message::Words& words) { return words[index] == word; };
+    if (std::ranges::all_of(sent, is_equal)) continue;
+    if ((index + 1) * sizeof word > args[2]) return std::nullopt;
+    for (unsigned v = 0; v < thread.size(); ++v) {
+      const uint64_t own = message.pointers[index][v] = sent[v][index];
+      if (!thread.space().agree(v, {Item::Kind::Address, 0, word}, {Item::Kind::Address, 0, own})) {
+        return std::nullopt;
+      }
+    }
+  }
+  return message;
+}
+
 }  // namespace
 
 void note_new_channel(Thread& thread, int64_t result) {
@@ -67,7 +106,7 @@ void note_new_channel(Thread& thread, int64_t result) {
   replication::DescriptorKinds& kinds = thread.space().block->descriptors;
   if (result < 0 || thread.process->borrows_space || kinds.guarded != 0) return;
   if (number == SYS_signalfd || number == SYS_signalfd4) {
-    thread.process->channels[result] = {.peer = UINT32_MAX};
+    thread.process->channels[result] = {.peer = kSignals};
     return mark_reader(thread, result);
   }
   if (number != SYS_pipe && number != SYS_pipe2 && number != SYS_socketpair) return;
@@ -81,42 +120,40 @@ void note_new_channel(Thread& thread, int64_t result) {
 }
 
 bool sends_pointers_to_itself(Thread& thread) {
-  const syscalls::Arguments args = thread.args();
-  const uint64_t number = thread.arrivals[0].number;
-  if (!replication::may_carry_pointers(number, args)) return false;
-  const std::optional<uint32_t> reader = own_reader(thread, args[0]);
-  if (!reader) return false;
+  const std::optional<Message> message = read_message(thread);
+  if (!message || !ensure_staging(thread)) return false;
+  mark_reader(thread, message->reader);
+  return true;
+}
 
-  using Words = std::array<uint64_t, replication::kLongestPointerMessage / sizeof(uint64_t)>;
-  std::vector<Words> messages(thread.size());
-  std::map<uint64_t, PerVariant> pointers;
-  for (unsigned v = 0; v < thread.size(); ++v) {
-    constexpr unsigned kBuffer = 1 << 1;
-    if ((v > 0 && thread.difference_from(v, kBuffer)) ||
-        !thread.task(v).memory().read(thread.args(v)[1], messages[v].data(), args[2])) {
-      return false;
-    }
-  }
-  for (size_t index = 0; index < messages[0].size(); ++index) {
-    const uint64_t word = messages[0][index];
-    const auto is_equal = [&](const Words& message) { return message[index] == word; };
-    if (std::ranges::all_of(messages, is_equal)) continue;
-    if ((index + 1) * sizeof word > args[2]) return false;
-    for (unsigned v = 0; v < thread.size(); ++v) {
-      pointers[word][v] = messages[v][index];
-      if (!thread.space().agree(v, {Item::Kind::Address, 0, word},
-                                {Item::Kind::Address, 0, messages[v][index]})) {
-        return false;
-      }
-    }
-  }
+std::optional<int64_t> send_own_pointers(Thread& thread) {
   Process& process = *thread.process;
+  std::optional<Message> message =
+      process.has_pointer_channels ? read_message(thread) : std::nullopt;
+  if (!message || message->pointers.empty()) return std::nullopt;
   if (process.sent_pointers.size() > kRememberedPointers) {
     process.older_pointers = std::exchange(process.sent_pointers, {});
   }
-  for (const auto& [word, values] : pointers) process.sent_pointers[word] = values;
-  mark_reader(thread, *reader);
-  return true;
+  for (const auto& [index, values] : message->pointers) {
+    message->words[index] = secret_random() | uint64_t{1} << 63;
+    process.sent_pointers[message->words[index]] = values;
+  }
+  syscalls::Arguments args = thread.args();
+  args[1] = thread.staging;
+  thread.leader().memory().put(thread.staging, message->words);
+  return run_blocking(thread, thread.call().number, args);
+}
+
+void inherit_channels(const Process& parent, Process& child) {
+  for (const auto& [fd, channel] : parent.channels) {
+    if (!channel.returns_pointers || child.borrows_space) continue;
+    // The parent has it too, so the child may read pointers from it but send none.
+    child.channels[fd] = {channel.peer == kSignals ? kSignals : fd, 0, true};
+    child.has_pointer_channels = true;
+    child.space->block->descriptors.set(fd, DescriptorKind::Special);
+  }
+  child.sent_pointers = parent.sent_pointers;
+  child.older_pointers = parent.older_pointers;
 }
 
 void restore_pointers(Thread& thread, int64_t result) {
@@ -128,8 +165,8 @@ void restore_pointers(Thread& thread, int64_t result) {
   }
   const auto channel = process.channels.find(thread.args()[0]);
   if (channel == process.channels.end() || !channel->second.returns_pointers) return;
-  const bool is_signalfd = channel->second.peer == UINT32_MAX;
-  for (unsigned v = 1; v < thread.size(); ++v) {
+  const bool is_signalfd = channel->second.peer == kSignals;
+  for (unsigned v = 0; v < thread.size(); ++v) {
     const Memory memory = thread.task(v).memory();
     for_each_output(thread, v, result, [&](const Span& span) {
       std::vector<uint64_t> words(std::min<uint64_t>(span.filled, 1 << 20) / sizeof(uint64_t));

@@ -2,6 +2,7 @@
 #include <linux/sched.h>
 #include <sys/syscall.h>
 
+#include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
 
@@ -115,12 +116,7 @@ std::shared_ptr<Process> make_process(Thread& parent, uint64_t flags,
   process->lent = from.lent;
   process->borrows_space = (flags & CLONE_VM) != 0;
   process->space = process->borrows_space ? from.space : from.space->fork();
-  for (const auto& [fd, channel] : from.channels) {
-    if (channel.peer != UINT32_MAX || process->borrows_space) continue;
-    process->channels[fd] = channel;  // a signalfd
-    process->has_pointer_channels = true;
-    process->space->block->descriptors.set(fd, replication::DescriptorKind::Special);
-  }
+  inherit_channels(from, *process);
   if ((flags & CLONE_FILES) != 0) {
     from.space->block->descriptors.shared = process->space->block->descriptors.shared = 1;
   }

@@ -39,6 +39,7 @@ void leave_old_program(Thread& thread) {
   }
   if (thread.group().has_others()) {
     const auto old = std::exchange(process.group, std::make_shared<Group>(thread.run));
+    process.group->block->shadowed = old->block->shadowed;
     old->leave(thread);
     old->vacate({thread.seat});
     process.group->join(thread);

@@ -27,12 +27,6 @@ int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments&
 bool handle_special_file(Thread& thread);
 void forget_descriptors(Thread& thread, uint64_t first, uint64_t last);
 
-// channels.cc
-void note_new_channel(Thread& thread, int64_t result);
-// For a call whose arguments differ.
-bool sends_pointers_to_itself(Thread& thread);
-void restore_pointers(Thread& thread, int64_t result);
-
 // own_filter.cc
 void handle_seccomp(Thread& thread);
 void handle_seccomp_prctl(Thread& thread);

@@ -10,6 +10,9 @@ namespace mvee {
 std::shared_ptr<SharedObject> share(Thread& thread, FileId id,
                                     const std::function<std::shared_ptr<SharedObject>()>& create);
 
+// Makes writes to the file come to GHUMVEE from now on.
+void watch_writes(Thread& thread, FileId id);
+
 // False if --shared-memory=deny forbids writing to the object.
 bool allow_shared_writes(Thread& thread, const std::string& name, bool has_name);
 

@@ -127,6 +127,7 @@ void map_shadowed_file(Thread& thread, const struct stat& status) {
                                           thread.size() - 1);
   });
   if (!object) return refuse(thread, ENOMEM);
+  watch_writes(thread, object->id);
   const int64_t address = map_leader(thread);
   if (is_error(address)) return thread.set_result(address);
   object->follow_size();

@@ -1,4 +1,5 @@
 // Calls that their row describes in full.
+#include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/spans.h"
 #include "ghumvee/process/fast_path.h"
@@ -81,6 +82,8 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
   int64_t result = 0;
   if (replication::registers_epoll_data(call)) {
     result = run_epoll_ctl(thread);
+  } else if (const std::optional<int64_t> sent = send_own_pointers(thread)) {
+    result = *sent;
   } else if (!call.may_block && !call.effect) {
     result = thread.leader().run_in_place();
   } else {

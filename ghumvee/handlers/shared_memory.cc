@@ -77,13 +77,15 @@ std::shared_ptr<SharedObject> share(Thread& thread, FileId id,
       }
     }
   }
-  // Writes to the file must come to GHUMVEE from now on.
+  return object;
+}
+
+void watch_writes(Thread& thread, FileId id) {
   auto& shadowed = thread.group().block->shadowed;
   shadowed[id.inode % shadowed.size()] = 1;
   for (replication::DescriptorKind& kind : thread.space().block->descriptors.kinds) {
     if (kind == replication::DescriptorKind::File) kind = replication::DescriptorKind::Unknown;
   }
-  return object;
 }
 
 bool allow_shared_writes(Thread& thread, const std::string& name, bool has_name) {

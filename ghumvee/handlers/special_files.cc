@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/mapping.h"
 #include "ghumvee/handlers/spans.h"
 #include "ghumvee/tracee/lending.h"
 
@@ -199,7 +200,8 @@ bool handle_special_file(Thread& thread) {
     const auto status =
         index == access.target ? descriptor_status(thread.leader(), fd) : std::nullopt;
     const auto object = status ? thread.run.shadows.find(FileId::of(*status)) : nullptr;
-    if (object && object->is_in(thread.group())) {
+    // A writer must take its turn with those who map the file.
+    if (object && share(thread, object->id, [&] { return std::shared_ptr(object); }) == object) {
       change_shadowed(thread, access, *object);
       return true;
     }

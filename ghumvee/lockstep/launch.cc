@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <cstring>
@@ -126,7 +127,16 @@ std::shared_ptr<Process> describe_process(Run& run, const Command& command) {
 
 std::function<void()> launch(Run& run, const Command& command, const sigset_t& signal_mask) {
   run.serve = serve;
-  if (!forbid_time_stamps()) throw Failure("cannot make rdtsc trap: " + error_text(errno));
+  if (!forbid_time_stamps()) {
+    throw Failure(fmt::format("cannot make rdtsc trap: {}. Is mvee itself running under mvee?",
+                              error_text(errno)));
+  }
+  constexpr rlim_t kFewestDescriptors = 16;
+  if (rlimit files{};
+      getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_max < kFewestDescriptors) {
+    throw Failure(fmt::format("the hard limit on open files is {}, and mvee needs at least {}",
+                              files.rlim_max, kFewestDescriptors));
+  }
   const std::shared_ptr<Process> process = describe_process(run, command);
   std::array<int, 2> ends{};
   check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");

@@ -5,6 +5,7 @@
 
 #include "ghumvee/arch/trapped.h"
 #include "ghumvee/base/random.h"
+#include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/signals.h"
@@ -13,6 +14,45 @@
 #include "syscalls/codec/outputs.h"
 
 namespace mvee {
+namespace {
+
+// The codec cuts a length down to what one call can transfer, so the register tells more.
+bool is_absurd(const Arrival& arrival, const Difference& difference) {
+  const syscalls::Argument& argument = arrival.call->args[difference.argument];
+  return difference.offset && argument.count == syscalls::Count::Argument &&
+         syscalls::codec::scalar(*arrival.call, arrival.record.arguments(),
+                                 argument.count_argument) >= replication::kTiB;
+}
+
+// A tolerated log line may also differ in length. These calls have nothing else but a descriptor.
+bool is_tolerated_write(const Thread& thread, unsigned tolerated) {
+  const uint64_t number = thread.arrivals[0].number;
+  const auto has_same_descriptor = [&](const Arrival& arrival) {
+    return static_cast<uint32_t>(arrival.record.arguments()[0] ^ thread.args()[0]) == 0;
+  };
+  return tolerated != 0 && (number == SYS_write || number == SYS_writev) &&
+         std::ranges::all_of(thread.arrivals, has_same_descriptor);
+}
+
+int64_t bytes_in(const Record& record) {
+  uint64_t total = 0;
+  for (const Piece& piece : record.pieces()) {
+    if (piece.item.kind == replication::Item::Kind::Bytes) total += piece.item.value;
+  }
+  return static_cast<int64_t>(total);
+}
+
+// Each follower is told that as much of its own data is left as of the leader's.
+void adjust_tolerated_results(const Thread& thread) {
+  const int64_t written = thread.leader().registers.result();
+  const int64_t left = bytes_in(thread.arrivals[0].record) - written;
+  for (unsigned variant = 1; written > 0 && variant < thread.size(); ++variant) {
+    thread.task(variant).registers.set_result(
+        std::max<int64_t>(bytes_in(thread.arrivals[variant].record) - left, 0));
+  }
+}
+
+}  // namespace
 
 bool Rendezvous::meet() {
   waiting_mask_.reset();
@@ -81,17 +121,14 @@ std::optional<int64_t> Rendezvous::take_completed() {
 
 // False if the call names a buffer that cannot exist. The kernel would answer EFAULT, unless the
 // buffer began low enough in the address space, which is not for the layout to decide.
-bool Rendezvous::compare_arguments() {
-  const unsigned tolerated = thread_.run.observer.tolerated_arguments(thread_);
+bool Rendezvous::compare_arguments(unsigned tolerated) {
   for (unsigned variant = 1; variant < thread_.size(); ++variant) {
     const std::optional<Difference> difference = thread_.difference_from(variant, tolerated);
     if (!difference) {
       if (thread_.arrivals[variant].call == thread_.arrivals[0].call) continue;
       throw Divergence{Divergence::Cause::Arrivals, variant};
     }
-    const std::vector<Piece>& pieces = thread_.arrivals[0].record.pieces();
-    if (difference->offset && pieces[difference->piece].item.value >= replication::kTiB)
-      return false;
+    if (is_absurd(thread_.arrivals[0], *difference)) return false;
     if (sends_pointers_to_itself(thread_)) break;
     throw Divergence{Divergence::Cause::Arguments, variant, difference};
   }
@@ -100,7 +137,9 @@ bool Rendezvous::compare_arguments() {
 
 void Rendezvous::do_call() {
   const syscalls::Call* call = thread_.arrivals[0].call;
-  const bool is_possible = compare_arguments();
+  const unsigned tolerated = thread_.run.observer.tolerated_arguments(thread_);
+  const bool is_log_line = is_tolerated_write(thread_, tolerated);
+  const bool is_possible = is_log_line || compare_arguments(tolerated);
   const uint64_t site = thread_.leader().registers.rip - kSyscallLength;
   if (call != nullptr && call->relaxed_from.file <= thread_.run.settings.ipmon &&
       heat_up(thread_, site)) {
@@ -127,6 +166,7 @@ void Rendezvous::do_call() {
     thread_.set_result(-EFAULT);
   } else if (!apply_own_filter(thread_)) {
     execute(thread_);
+    if (is_log_line) adjust_tolerated_results(thread_);
   }
   thread_.run.observer.call_finished(thread_);
   const int64_t result = thread_.leader().registers.result();

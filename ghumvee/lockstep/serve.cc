@@ -33,7 +33,7 @@ bool move_to_own_tracer(const std::shared_ptr<Thread>& thread) {
         });
       });
     });
-  } catch (const std::exception&) {
+  } catch (const Failure&) {
     return false;  // no more threads or timers can be had, and sharing a tracer is merely slower
   }
   thread->leave();
@@ -89,7 +89,7 @@ void serve(std::shared_ptr<Thread> thread, std::function<void(Thread&)> prepare)
 void start_tracer(Run& run, std::function<void(Station&)> begin) {
   std::promise<void> created;
   std::future<void> creation = created.get_future();
-  std::thread([&run, created = std::move(created), begin = std::move(begin)]() mutable {
+  auto body = [&run, created = std::move(created), begin = std::move(begin)]() mutable {
     std::optional<Station> station;
     try {
       station.emplace(run.cores);
@@ -99,7 +99,12 @@ void start_tracer(Run& run, std::function<void(Station&)> begin) {
     created.set_value();
     std::exchange(begin, nullptr)(*station);
     station->tracer.run();
-  }).detach();
+  };
+  try {
+    std::thread(std::move(body)).detach();
+  } catch (const std::system_error& error) {
+    throw Failure(fmt::format("cannot start a thread of the monitor: {}", error.what()));
+  }
   creation.get();
 }
 

@@ -9,6 +9,7 @@ process_dep = declare_dependency(
     'record.cc',
     'run.cc',
     'shadows.cc',
+    'signal_relay.cc',
     'signals.cc',
     'thread.cc',
     'trampoline_pages.cc',

@@ -49,6 +49,11 @@ SignalFate decide_fate(Thread& thread, siginfo_t& signal) {
   if (thread.process->pid() == thread.run.first_process() && !thread.run.relay.accept(signal)) {
     return SignalFate::Drop;
   }
+  // This is how the kernel ends an execve that has failed after giving up the old program.
+  if (thread.process->state == Process::State::Executing && signal.si_signo == SIGSEGV &&
+      signal.si_code == SI_KERNEL) {
+    return SignalFate::Pass;
+  }
   if (signal.si_signo == SIGSTOP) thread.stopped_itself = signal.si_pid == thread.visible_tid;
   if (is_ignored(thread, signal.si_signo)) return SignalFate::Drop;
   // Other processes may see this one's stores, so all variants must stop or die at the same point.

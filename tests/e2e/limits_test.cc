@@ -78,6 +78,11 @@ TEST_P(Sanitizer, RunsOrAMessageNamesTheLayoutThatItNeeds) {
 
   invocation.mvee = Words{};
   Outcome outcome = run(scratch, invocation);
+  if (GetParam() == "thread") {
+    EXPECT_EQ(outcome.status, 122) << outcome;
+    EXPECT_THAT(outcome.err, testing::HasSubstr("ThreadSanitizer"));
+    return;
+  }
   if (const size_t advice = outcome.err.find("--layout ");
       outcome.status != 0 && advice != std::string::npos) {
     const std::string rest = outcome.err.substr(advice + strlen("--layout "));

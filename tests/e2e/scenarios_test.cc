@@ -51,7 +51,8 @@ INSTANTIATE_TEST_SUITE_P(Signals, Scenario,
 INSTANTIATE_TEST_SUITE_P(Awkward, Scenario,
                          scenarios("awkward", {"bad_pointers", "partly_mapped", "poll_leftovers",
                                                "close_range", "store_before_syscall",
-                                               "jump_to_syscall", "termios2", "gs_by_call"}),
+                                               "jump_to_syscall", "termios2", "gs_by_call",
+                                               "pointer_to_itself", "truncated_exec"}),
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Loops, Scenario, scenarios("loops", {"all_sizes"}), ParameterName());

@@ -164,6 +164,31 @@ static void use_newer_terminal_requests(void) {
   CHECK((settings.c_lflag & ECHO) == 0 && settings.c_ospeed == 12345);
 }
 
+static void send_pointer_to_itself(void) {
+  int ends[2];
+  CHECK(pipe(ends) == 0);
+  for (int round = 0; round < kWarmUpCalls; ++round) {
+    const void* sent[2] = {ends, malloc(8)};
+    const void* received[2];
+    CHECK(write(ends[1], sent, sizeof sent) == sizeof sent);
+    CHECK(read(ends[0], received, sizeof received) == sizeof received);
+    CHECK(memcmp(sent, received, sizeof sent) == 0);
+  }
+}
+
+// The kernel notices only after it has given up the old program.
+static void execute_truncated_program(void) {
+  char start[3000];
+  const int whole = open("/proc/self/exe", O_RDONLY);
+  const int part = open("truncated", O_WRONLY | O_CREAT, 0700);
+  CHECK(read(whole, start, sizeof start) == sizeof start);
+  CHECK(write(part, start, sizeof start) == sizeof start && close(part) == 0);
+  int status = 0;
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
+  if (child == 0) _exit(execl("truncated", "truncated", NULL));
+  CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
       {"bad_pointers", pass_bad_pointers},
@@ -173,6 +198,8 @@ int main(int argc, char** argv) {
       {"close_range", close_everything_and_map},
       {"store_before_syscall", store_before_syscall},
       {"jump_to_syscall", jump_to_syscall},
+      {"pointer_to_itself", send_pointer_to_itself},
+      {"truncated_exec", execute_truncated_program},
       {"termios2", use_newer_terminal_requests},
       {"gs_by_call", set_gs_by_call},
       {"gs_by_instruction", set_gs_by_instruction},
