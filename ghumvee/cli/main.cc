@@ -18,7 +18,7 @@ namespace {
 
 int exit_status_of(const Outcome& outcome) {
   if (const std::optional<int> own = own_status(outcome)) return *own;
-  const int status = *outcome.first_status;
+  const int status = outcome.first_status.value_or(0);
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

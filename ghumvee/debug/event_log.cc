@@ -114,10 +114,9 @@ void EventLog::flush(const Group& group) {
 }
 
 void EventLog::write(const Event& event) {
-  const double seconds =
-      static_cast<double>(static_cast<int64_t>((event.time != 0 ? event.time : now()) - start_) /
-                          1000) /
-      1e6;
+  const auto microseconds =
+      static_cast<int64_t>((event.time != 0 ? event.time : now()) - start_) / 1000;
+  const double seconds = static_cast<double>(microseconds) / 1e6;
   if (!file_) return say(event_as_text(event, seconds));
   if (has_failed_) return;
   has_failed_ = !(is_json_ ? write_all(file_.get(), event_as_json(event, seconds))

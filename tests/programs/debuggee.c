@@ -41,7 +41,8 @@ static void print_in_decimal(void) { printf("at %015lu\n", (unsigned long)&count
 static void print_after_escapes(void) { printf("\033[2J\a\x9b%p\n", (void*)&counter); }
 
 SEPARATE static void print_in_handler(int signal) {
-  dprintf(STDOUT_FILENO, "%p\n", (void*)&counter);
+  const uintptr_t address = (uintptr_t)&counter;
+  if (write(STDOUT_FILENO, &address, sizeof address) != sizeof address) _exit(1);
 }
 
 SEPARATE static void leak_beneath_signal(void) {
@@ -69,7 +70,7 @@ static void leak_with_shared_file(void) {
 SEPARATE static void leak_with_smashed_stack(void) {
   volatile char* frame = __builtin_dwarf_cfa();
   for (int index = -8; index < 64; ++index) frame[index] = 'A';
-  const volatile void* address = &counter;
+  const uintptr_t address = (uintptr_t)&counter;
   _exit(write(STDOUT_FILENO, &address, sizeof address) != sizeof address);
 }
 
