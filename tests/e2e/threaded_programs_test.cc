@@ -1,4 +1,4 @@
-// Threaded programs from the distribution, with default options. A full run keeps the cores busy.
+// Threaded programs from the distribution, with default options.
 #include <filesystem>
 #include <sstream>
 
@@ -41,16 +41,11 @@ constexpr auto kThreadedWorkloads = std::to_array<Workload>({
     {"openssl", "openssl rand -hex 32 | wc -c"},
 });
 
-Outcome expect_as_native_under_load(const Invocation& invocation) {
-  const BusyCores load(is_full_run());
-  return expect_as_native(invocation);
-}
-
 using ThreadedProgram = testing::TestWithParam<Workload>;
 
 TEST_P(ThreadedProgram, RunsAsNatively) {
   const Words command = {"bash", "-e", "-o", "pipefail", "-c", GetParam().script};
-  EXPECT_NE(expect_as_native_under_load({.command = command}).out, "");
+  EXPECT_NE(expect_as_native({.command = command}).out, "");
 }
 
 INSTANTIATE_TEST_SUITE_P(, ThreadedProgram, testing::ValuesIn(kThreadedWorkloads), ParameterName());
@@ -85,7 +80,7 @@ class LargeProgram : public testing::Test {
 
 TEST_F(LargeProgram, Ffmpeg) {
   if (find("ffmpeg").empty()) GTEST_SKIP() << "ffmpeg is not installed";
-  const Outcome outcome = expect_as_native_under_load(
+  const Outcome outcome = expect_as_native(
       {.command = {find("ffmpeg"), "-v", "error", "-nostdin", "-f", "lavfi", "-i",
                    "testsrc=d=1:s=160x120", "-threads", "4", "-c:v", "mpeg4", "-f", "md5", "-"}});
   EXPECT_THAT(outcome.out, testing::StartsWith("MD5="));
@@ -93,26 +88,22 @@ TEST_F(LargeProgram, Ffmpeg) {
 
 TEST_F(LargeProgram, Node) {
   if (find("node").empty()) GTEST_SKIP() << "node is not installed";
-  EXPECT_EQ(expect_as_native_under_load({.command = {find("node"), source("workers.js")}}).out,
-            "400000\n");
+  EXPECT_EQ(expect_as_native({.command = {find("node"), source("workers.js")}}).out, "400000\n");
 }
 
 TEST_F(LargeProgram, Java) {
   if (find("javac").empty()) GTEST_SKIP() << "no JDK is installed";
   build({find("javac"), "-d", ".", source("Workers.java")});
-  EXPECT_EQ(
-      expect_as_native_under_load({.command = {find("java"), "-cp", products.path(), "Workers"}})
-          .out,
-      "400000\n");
+  EXPECT_EQ(expect_as_native({.command = {find("java"), "-cp", products.path(), "Workers"}}).out,
+            "400000\n");
 }
 
 TEST_F(LargeProgram, Go) {
   if (find("go").empty()) GTEST_SKIP() << "go is not installed";
   build({find("go"), "build", "-o", "workers", source("workers.go")});
   const Words command = {products.path("workers")};
-  EXPECT_EQ(
-      expect_as_native_under_load({.command = command, .mvee = Words{"--layout", "code"}}).out,
-      "400000\n");
+  EXPECT_EQ(expect_as_native({.command = command, .mvee = Words{"--layout", "code"}}).out,
+            "400000\n");
 
   // Its runtime computes with the upper bits of its addresses.
   const Outcome mirrored = run({.command = command, .mvee = Words{}});

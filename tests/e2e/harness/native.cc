@@ -2,12 +2,26 @@
 
 #include <gtest/gtest.h>
 
+#include <thread>
+
 namespace mvee::test {
 namespace {
 
 int variable(const char* name, int otherwise) {
   const char* const value = getenv(name);
   return value ? std::stoi(value) : otherwise;
+}
+
+std::vector<std::jthread> start_busy_loops() {
+  std::vector<std::jthread> loops;
+  if (variable("MVEE_TEST_BUSY", 0) == 0) return loops;
+  while (loops.size() < std::thread::hardware_concurrency()) {
+    loops.emplace_back([](const std::stop_token& token) {
+      while (!token.stop_requested()) {
+      }
+    });
+  }
+  return loops;
 }
 
 // mvee may begin stderr with one line for each gap.
@@ -23,15 +37,6 @@ std::string programs_stderr(const Outcome& outcome) {
 
 bool is_full_run() { return variable("MVEE_TEST_FULL", 0) != 0; }
 
-BusyCores::BusyCores(bool wanted) {
-  while (wanted && loops_.size() < std::thread::hardware_concurrency()) {
-    loops_.emplace_back([](const std::stop_token& token) {
-      while (!token.stop_requested()) {
-      }
-    });
-  }
-}
-
 Outcome expect_as_native(const Invocation& invocation, int status) {
   const Scratch scratch;
   Invocation plain = invocation;
@@ -42,7 +47,7 @@ Outcome expect_as_native(const Invocation& invocation, int status) {
 
   Invocation monitored = invocation;
   monitored.mvee = invocation.mvee.value_or(Words());
-  const BusyCores load(variable("MVEE_TEST_BUSY", 0) != 0);
+  const auto busy_loops = start_busy_loops();
   const int repeats = variable("MVEE_TEST_REPEATS", 1);
   Outcome outcome;
   for (int round = 1; round <= repeats && !testing::Test::HasFailure(); ++round) {

@@ -4,23 +4,12 @@
 // busy meanwhile, which brings out races.
 #pragma once
 
-#include <thread>
-
 #include "tests/e2e/harness/process.h"
 
 namespace mvee::test {
 
 // Whether slow tests are wanted too, as MVEE_TEST_FULL=1 says.
 bool is_full_run();
-
-// Keeps every core busy while it lives.
-class BusyCores {
- public:
-  explicit BusyCores(bool wanted);
-
- private:
-  std::vector<std::jthread> loops_;
-};
 
 // Runs the invocation natively, where it must end with `status`, and then under mvee, each time in
 // the same empty directory. Fails the test unless status, stdout, stderr and the files agree, and
