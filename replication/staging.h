@@ -34,7 +34,7 @@ class Staging {
 
   // Returns the arguments for the kernel. What cannot be read is left for the kernel to refuse.
   const syscalls::Arguments& fill() {
-    for (uint8_t index = 0; index < original_.size(); ++index) {
+    for (uint8_t index = 0; index < syscalls::kMaxArguments; ++index) {
       const syscalls::Argument& argument = call_.args[index];
       if (original_[index] == 0 || !concerns(argument)) continue;
       if (argument.kind == Kind::Buffer) stage_buffer(index);

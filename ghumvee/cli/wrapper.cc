@@ -13,7 +13,7 @@
 namespace mvee {
 namespace {
 
-// The tracers and the front call the main thread with this one. It is never passed on.
+// The tracers and the front call the main thread with this one. It is passed on only if it came by kill.
 constexpr int kNews = SIGCHLD;
 
 void raise_descriptor_limit() {
@@ -95,10 +95,9 @@ void run_program(Run& run, const Command& command, std::optional<Front>& front) 
   while (!run.processes().empty()) {
     siginfo_t signal{};
     if (sigwaitinfo(&all, &signal) < 0) continue;
-    if (signal.si_signo != kNews) {
-      pass_on(run, signal);
-      continue;
-    }
+    const bool is_news = signal.si_signo == kNews;
+    if (!is_news || (signal.si_code == SI_USER && !front)) pass_on(run, signal);
+    if (!is_news) continue;
     reap_orphans();
     const int stop = stopped_by->exchange(0);
     if (!front) {
