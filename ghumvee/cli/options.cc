@@ -23,7 +23,8 @@ constexpr const char* kUsage = "mvee [options] [--] program [arguments...]";
 class HelpFormatter : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
-    return std::string("\nUsage: ") + kUsage + "\n       mvee doctor [--json]\n";
+    return std::string("\nUsage: ") + kUsage +
+           "\n       mvee doctor [--json]\n       mvee inspect PID\n";
   }
 };
 
