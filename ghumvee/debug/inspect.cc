@@ -149,10 +149,8 @@ bool may_inspect(const Run& run, const ucred& peer) {
          status_field(peer.pid, "VmSize", 10) != 0;
 }
 
-void answer_forever(Run& run, image::Symbolizer& symbolizer, const FindHistory& find_history) {
-  const Descriptor listener = make_socket();
-  const SocketName name(getpid());
-  if (bind(listener.get(), name.get(), name.size) != 0 || listen(listener.get(), 4) != 0) return;
+void answer_forever(const Descriptor& listener, Run& run, image::Symbolizer& symbolizer,
+                    const FindHistory& find_history) {
   for (;;) {
     const Descriptor connection(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!connection) {
@@ -194,13 +192,19 @@ Descriptor find_monitor(pid_t pid) {
 }  // namespace
 
 void serve_inspections(Run& run, image::Symbolizer& symbolizer, FindHistory find_history) {
+  // Here rather than in the thread, which may not get to run before the program does.
+  Descriptor listener = make_socket();
+  const SocketName name(getpid());
+  if (bind(listener.get(), name.get(), name.size) != 0 || listen(listener.get(), 4) != 0) return;
+
   // The thread must take none of the signals that are meant for the program or a tracer.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   try {
-    std::thread(answer_forever, std::ref(run), std::ref(symbolizer), std::move(find_history))
+    std::thread(answer_forever, std::move(listener), std::ref(run), std::ref(symbolizer),
+                std::move(find_history))
         .detach();
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): `inspect` will say so
   }

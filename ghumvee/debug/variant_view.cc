@@ -32,6 +32,24 @@ bool is_job_stopped(Task& task) {
          news.si_pid == 0;
 }
 
+// Task::halt would keep asking until the job is continued, should it stop in the meantime.
+bool halt_unless_job_stops(Task& task) {
+  struct JobStopped {};
+  const std::function<void(int)> usual = task.on_job_stop;
+  task.on_job_stop = [usual](int signal) {
+    if (usual) usual(signal);
+    throw JobStopped{};
+  };
+  const auto restore = [&usual](Task* own) { own->on_job_stop = usual; };
+  const std::unique_ptr<Task, decltype(restore)> restorer(&task, restore);
+  try {
+    task.put_back(task.halt());
+  } catch (const JobStopped&) {
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 VariantView::VariantView(const Thread& thread, unsigned variant, image::Symbolizer& symbolizer)
@@ -174,8 +192,7 @@ Lines wrap_backtrace(const Backtrace& frames, size_t max_frames) {
 }
 
 bool while_stopped(Task& task, const std::function<void()>& look) {
-  if (is_job_stopped(task)) return false;
-  if (!task.is_stopped()) task.put_back(task.halt());
+  if (is_job_stopped(task) || (!task.is_stopped() && !halt_unless_job_stops(task))) return false;
   look();
   return true;
 }
