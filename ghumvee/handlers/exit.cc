@@ -73,6 +73,8 @@ void exit_thread(Thread& thread, uint64_t number, uint64_t status) {
   if (others_go_on || process.borrows_space) clear_tid(thread);
   if (!others_go_on) {
     process.state = Process::State::Ending;
+    // The variants can be torn down in parallel.
+    if (!thread.group().has_other_processes()) thread.station().placement.scatter();
     thread.leader().start_call(number, {status});
     throw ThreadExited{};
   }

@@ -173,8 +173,8 @@ void bury(Thread& thread) {
   thread.group().vacate(process.vacated_seats);
   for (const replication::Seat seat : process.vacated_seats) thread.run.free_seat(seat);
   release_vfork_parent(process);
-  process.space.reset();
   thread.run.process_ended(process.pid(), process.status.value_or(status));
+  process.space.reset();
 }
 
 }  // namespace mvee

@@ -44,6 +44,12 @@ int become_variant(void* prepared) {
   raw_call(SYS_close, child.go[1]);
   // Out of the terminal's reach, followers get only the signals that the monitor injects.
   if (!child.is_leader) raw_call(SYS_setsid);
+  // A follower that is woken then lets the monitor or the leader finish first, which saves
+  // switches.
+  const sched_param priority{};
+  if (!child.is_leader && raw_call(SYS_sched_getscheduler) == SCHED_OTHER) {
+    raw_call(SYS_sched_setscheduler, 0, SCHED_BATCH, &priority);
+  }
   char byte = 0;
   if (raw_call(SYS_read, child.go[0], &byte, 1) != 1) return kExitFailure;
   // The path may be /dev/fd/N, so a follower keeps its descriptors until it has executed.

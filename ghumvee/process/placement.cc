@@ -8,6 +8,7 @@ namespace {
 // Gathering saves about 150 µs at each rendezvous, and makes the variants compute in turn.
 constexpr auto kPeriod = std::chrono::milliseconds(2);
 constexpr unsigned kBusy = 6;
+constexpr unsigned kQuietPeriods = 2;
 
 void set_affinity(pid_t tid, const cpu_set_t& cores) {
   sched_setaffinity(tid, sizeof cores, &cores);
@@ -94,7 +95,7 @@ void Placement::scatter() {
 }
 
 void Placement::watch() {
-  for (unsigned crowded = 0; core_;) {
+  for (unsigned crowded = 0, quiet = 0; core_;) {
     recent_ = 0;
     const Clock::time_point end = Clock::now() + kPeriod;
     while (Clock::now() < end) tracer_.wait(end);
@@ -102,7 +103,9 @@ void Placement::watch() {
     // A tracer that shares its core has had only its share of the time.
     const int sharing = cores_.load(*core_);
     crowded = sharing > 1 ? crowded + 1 : 0;
-    if (recent_ * sharing < kBusy) {
+    // Two quiet periods may be no more than an exec.
+    quiet = recent_ * sharing < kBusy ? quiet + 1 : 0;
+    if (quiet > kQuietPeriods) {
       scatter();
     } else if (const std::optional<int> free = crowded > 1 ? cores_.unused() : std::nullopt) {
       gather(*free);

@@ -76,7 +76,7 @@ void Task::restart(int operation, int signal) {
   is_untouched_ = false;
   at_exit_.reset();
   request(operation, 0, signal);
-  tracer_->expect(tid());
+  tracer_->expect(ipmon_block == 0 ? tid() : 0);
 }
 
 std::optional<Stop> Task::next_stop(Registers& current) {
@@ -213,10 +213,14 @@ int64_t Task::run_in_place() {
   if (state_ != State::AtCallEntry || !is_untouched_) {
     return run(registers.call_number(), registers.arguments(), false);
   }
-  Registers values;
-  do {
-    restart(PTRACE_SYSCALL);
-  } while (await_stop(values).kind != Stop::Kind::CallExit);
+  // Nothing but death can come between a call's entry and its exit, and only rax changes.
+  restart(PTRACE_SYSCALL);
+  listen();
+  while (mailbox_->stops.empty() && !death()) tracer_->wait();
+  Registers values = registers;
+  values.set_result(request(PTRACE_PEEKUSER, offsetof(user_regs_struct, rax)));
+  mailbox_->stops.pop_front();
+  state_ = State::Elsewhere;
   if (!replication::is_restart(values.result())) at_exit_ = values;
   return values.result();
 }

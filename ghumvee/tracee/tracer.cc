@@ -139,7 +139,14 @@ void Tracer::await_event() {
     sched_yield();
     tid = waitpid(std::exchange(expected_, 0), &status, kOwnTracees | WNOHANG);
   }
-  if (tid <= 0) tid = waitpid(-1, &status, kOwnTracees);
+  // While a lone thread stops often, the task resumed last is the last to be needed, and waking up
+  // for the others first costs a switch each. The timer bounds the wait if that guess is wrong.
+  const bool is_busy = fibers_.size() == 2 && deadlines_.size() == 1 && armed_for_ != kNever;
+  if (tid <= 0) {
+    const pid_t expected = std::exchange(expected_, 0);
+    tid = waitpid(is_busy && expected != 0 ? expected : -1, &status, kOwnTracees);
+    if (tid < 0 && expected != 0) return;
+  }
   if (tid > 0) {
     dispatch(tid, status);
   } else if (errno == ECHILD) {
