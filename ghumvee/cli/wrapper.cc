@@ -13,7 +13,8 @@
 namespace mvee {
 namespace {
 
-// The tracers and the front call the main thread with this one. It is passed on only if it came by kill.
+// The tracers and the front call the main thread with this one. It is passed on only if it came by
+// kill.
 constexpr int kNews = SIGCHLD;
 
 void raise_descriptor_limit() {

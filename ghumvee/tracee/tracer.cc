@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "ghumvee/base/error.h"
@@ -140,11 +141,17 @@ void Tracer::await_event() {
     tid = waitpid(std::exchange(expected_, 0), &status, kOwnTracees | WNOHANG);
   }
   // While a lone thread stops often, the task resumed last is the last to be needed, and waking up
-  // for the others first costs a switch each. The timer bounds the wait if that guess is wrong.
-  const bool is_busy = fibers_.size() == 2 && deadlines_.size() == 1 && armed_for_ != kNever;
+  // for the others first costs a switch each. The other fiber is then the one that watches
+  // placement, whose timer bounds the wait if that guess is wrong.
+  const auto is_busy = [this] {
+    if (fibers_.size() != 2 || deadlines_.size() != 1) return false;
+    return std::ranges::none_of(mailboxes_, [&](const auto& entry) {
+      return entry.second->reader == deadlines_.begin()->second;
+    });
+  };
   if (tid <= 0) {
     const pid_t expected = std::exchange(expected_, 0);
-    tid = waitpid(is_busy && expected != 0 ? expected : -1, &status, kOwnTracees);
+    tid = waitpid(expected != 0 && is_busy() ? expected : -1, &status, kOwnTracees);
     if (tid < 0 && expected != 0) return;
   }
   if (tid > 0) {

@@ -189,6 +189,14 @@ TEST_P(Tolerate, LetsTheLeadersBytesThroughAndReportsAGap) {
   }
 }
 
+TEST_P(Tolerate, LetsTheLengthsDiffer) {
+  const Scratch scratch;
+  Invocation invocation = scenario("debuggee", "log", GetParam(), {"--tolerate", "app.log"});
+  invocation.environment = {"UNEVEN=1"};
+  EXPECT_EQ(run(scratch, invocation).status, 0);
+  EXPECT_EQ(std::ranges::count(scratch.read("app.log"), '\n'), 50);
+}
+
 TEST_P(Tolerate, CoversNoOtherFile) {
   const Scratch scratch;
   Invocation invocation = scenario("debuggee", "log", GetParam(), {"--tolerate", "app.log"});

@@ -165,7 +165,6 @@ TEST_F(Server, NginxRotatesItsLogReloadsAndStopsGracefully) {
 }
 
 TEST_F(Server, NginxSpeaksTls) {
-  if (!wants_unproven()) GTEST_SKIP() << "not yet shown to pass; MVEE_TEST_UNPROVEN=1 runs it";
   start("nginx_tls");
   for (const char* version : {"1.2", "1.3"}) {
     const std::string site = "https://127.0.0.1:" + std::to_string(port);
@@ -233,7 +232,7 @@ TEST_F(Server, BeanstalkdHandsOutEachJob) {
 }
 
 TEST_F(Server, PostgresKeepsItsBooksUnderPgbench) {
-  if (!wants_unproven()) GTEST_SKIP() << "not yet shown to pass; MVEE_TEST_UNPROVEN=1 runs it";
+  if (!wants_unproven()) GTEST_SKIP() << "a false alarm; MVEE_TEST_UNPROVEN=1 runs it";
   start("postgres");
   const auto pgbench = [&](const std::string& arguments) {
     return run(scratch,

@@ -88,7 +88,11 @@ SEPARATE static void leak_beside_thread(void) {
 
 static void log_address_then_print(void) {
   const int log = open("app.log", O_WRONLY | O_CREAT | O_APPEND, 0666);
-  for (int round = 0; round < kWarmUpCalls; ++round) dprintf(log, "%p\n", (void*)&counter);
+  // Each variant's lines have a length of their own.
+  const int width = (int)((uintptr_t)&counter >> 40) + 16;
+  for (int round = 0; round < kWarmUpCalls; ++round) {
+    CHECK(dprintf(log, "%*p\n", getenv("UNEVEN") != NULL ? width : 0, (void*)&counter) > 0);
+  }
   puts("harmless");
   // The same number now stands for another file.
   close(log);

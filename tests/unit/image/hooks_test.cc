@@ -45,7 +45,13 @@ TEST(TemporaryNames, NothingInProgramsThatUseLibcs) {
 
 TEST(TemporaryNames, BothCopiesInAStrippedStaticProgram) {
   const auto object = open_object(program("temporary_names_static"));
-  const auto patches = implicit_input_patches(*object);
+  auto patches = implicit_input_patches(*object);
+  // The static glibc also holds an xbegin, which has a patch of its own.
+  std::erase_if(patches, [&](const Patch& patch) {
+    return decode_instruction(object->bytes().subspan(patch.file_offset), 0)
+        .value()
+        .text.starts_with("xbegin");
+  });
   EXPECT_EQ(patches.size(), libc_seeds_from_the_stack() ? 2U : 1U);
   for (const Patch& patch : patches) expect_narrows_a_shift(*object, patch);
 }
