@@ -49,8 +49,8 @@ CASE(write) {
 CASE(bad_buffers) {
   const int file = new_file("f", "hello");
   DIRTY(struct iovec[2], parts);
-  IS(-EFAULT, read, file, (void*)8, 4L);
-  IS(-EFAULT, write, file, (void*)8, 4L);
+  IS(-EFAULT, read, file, (char*)8, 4L);
+  IS(-EFAULT, write, file, (char*)8, 4L);
   CHECK(CALL(write, file, parts, -1L) < 0);
   const int null = open("/dev/null", O_WRONLY);
   if (CALL(write, null, NULL, 1L << 62) == -EFAULT) IS(-EFAULT, write, file, parts, 1L << 62);
@@ -58,7 +58,7 @@ CASE(bad_buffers) {
   parts[0] = (struct iovec){parts, sizeof(parts)};
   parts[1].iov_len = SIZE_MAX;
   IS(-EINVAL, writev, file, parts, 2L);
-  IS(-EFAULT, writev, file, (void*)8, 2L);
+  IS(-EFAULT, writev, file, (char*)8, 2L);
   expect_contents(file, "hello");
 }
 

@@ -30,7 +30,7 @@ CASE(open) {
   OK(open, name, O_RDWR);
   OK(creat, "g", 0604);
   CHECK(has_mode("f", 0640) && has_mode("g", 0604));
-  IS(-EFAULT, open, (void*)8, O_RDONLY);
+  IS(-EFAULT, open, (char*)8, O_RDONLY);
 }
 
 CASE(openat) {
