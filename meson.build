@@ -21,6 +21,7 @@ subdir('replication')
 subdir('loader')
 subdir('ipmon')
 subdir('ghumvee')
+subdir('study')
 
 mvee = executable(
   'mvee', 'ghumvee/cli/clock.cc', 'ghumvee/cli/main.cc', 'ghumvee/cli/wrapper.cc',

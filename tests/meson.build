@@ -8,6 +8,8 @@ subdir('e2e/harness')
 subdir('e2e')
 subdir('calls')
 subdir('implicit_inputs')
+subdir('syncagents')
+subdir('study')
 
 subdir('unit/syscalls')
 subdir('unit/image')
