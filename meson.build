@@ -31,6 +31,11 @@ mvee = executable(
   install: true,
 )
 
+compilers = {}
+foreach name, recipe : compiler_drivers
+  compilers += {name: executable(name, kwargs: recipe)}
+endforeach
+
 if get_option('tests')
   subdir('tests')
   subdir('bench')

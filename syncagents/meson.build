@@ -1,1 +1,3 @@
 install_headers('include/mvee/implicit_input.h', subdir: 'mvee')
+
+subdir('compiler')

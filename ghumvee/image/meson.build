@@ -11,6 +11,7 @@ image_libraries = [
 image_lib = static_library(
   'image',
   'address_space.cc',
+  'atomics.cc',
   'debug_files.cc',
   'debug_info.cc',
   'demangle.cc',
