@@ -21,11 +21,17 @@ extern "C" void ipmon_syscall(Frame& frame, ThreadBlock& thread) {
   int64_t result = 0;
   if (replication::is_private_call(number, frame.args, memory)) {
     if (thread.level != syscalls::Level::Full) return;
+    if (thread.clocks != nullptr && !begin_memory_call(thread)) return;
     if (thread.variant == 0) ++thread.group->in_process_calls[number];
     result = replication::run_private_call(
         number, frame.args, memory, [&](uint64_t own_number, const syscalls::Arguments& args) {
           return own_call(thread, own_number, args);
         });
+    if (thread.clocks != nullptr) ipmon_end_operation(0, thread);
+  } else if (replication::is_plain_file_mapping(number, frame.args)) {
+    if (thread.level != syscalls::Level::Full || thread.clocks != nullptr ||
+        !map_lent_file(thread, frame.args, result))
+      return;
   } else if (!replicate(thread, number, frame.args, result)) {
     return;
   }

@@ -1,5 +1,6 @@
 /* The ways into and out of IP-MON. They keep the program's stack, flags and registers intact. */
 #include "ipmon/offsets.h"
+#include "loader/stub/offsets.h"
 
   .section .header, "a"
 header:
@@ -8,6 +9,7 @@ header:
   .long tsc_check - header, tsc_forward - header
   .long gate_check - header, gate_return - header, gate_abandon - header, own_return - header
   .long guarded_begin - header, guarded_end - header
+  .long begin_operation - header, end_operation - header
 
 /* Switches to the hidden stack, builds a Frame, and leaves for the block's `target`. */
 .macro dispatch function
@@ -57,6 +59,35 @@ tsc_forward:
   mov %rax, %rcx
   mov %rdx, %gs:IPMON_AT_TARGET
   dispatch ipmon_read_tsc
+
+/* As dispatch, for a function of the agent's, which need not keep the flags. A backtrace finds the
+   thread at the agent's entry in the vDSO. Leaves the zero flag set if the function returns false. */
+#define IN_STUB(offset) header - STUB_IPMON + offset
+.macro call_agent function
+  mov %rsp, %gs:IPMON_AT_PROGRAM_STACK
+  mov %gs:IPMON_AT_SELF, %rsp
+  .irp register, rax, r15, r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
+  push %\register
+  .endr
+  lea IN_STUB(STUB_AGENT)(%rip), %rax
+  mov %rax, %gs:IPMON_AT_TARGET
+  mov %gs:IPMON_AT_SELF, %rsi
+  call \function
+  test %al, %al
+  .irp register, rdi, rsi, rdx, r10, r8, r9, rax, rcx, r11
+  pop %\register
+  .endr
+  mov %gs:IPMON_AT_PROGRAM_STACK, %rsp
+.endm
+
+begin_operation:
+  call_agent ipmon_begin_operation
+  jz IN_STUB(STUB_AGENT_TRAP)
+  ret
+
+end_operation:
+  call_agent ipmon_end_operation
+  ret
 
 .macro load_arguments
   mov %rdi, %rax

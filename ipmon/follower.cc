@@ -1,6 +1,6 @@
 // A follower's side: check the call against the leader's record, and take the leader's results.
+#include "ipmon/log_reader.h"
 #include "ipmon/roles.h"
-#include "ipmon/wait.h"
 #include "replication/epoll.h"
 #include "syscalls/codec/inputs.h"
 #include "syscalls/codec/outputs.h"
@@ -49,25 +49,26 @@ class Checker {
 
 class Follower {
  public:
-  explicit Follower(ThreadBlock& thread)
-      : thread_(thread), group_(*thread.group), reader_(group_.readers[thread.variant]) {}
+  explicit Follower(ThreadBlock& thread) : thread_(thread), log_(thread) {}
 
   bool run(const Call* call, uint64_t number, const Arguments& args, int64_t& result) {
-    const Entry& request = await_entry();
+    const Entry& request = log_.await_entry();
     if (request.kind != Entry::Kind::Call || static_cast<uint64_t>(request.value) != number) {
       return false;
     }
     Checker checker(thread_, request);
-    if (call != nullptr) walk_inputs(*call, args, memory_, checker);
+    Arguments compared = args;
+    if (request.flags == Entry::kTolerated) compared[1] = 0;
+    if (call != nullptr) walk_inputs(*call, compared, memory_, checker);
     if (!checker.agreed()) return false;
-    consume(request);
+    log_.consume(request);
 
-    const Entry& answer = await_own_entry();
+    const Entry& answer = log_.await_own_entry();
     if (answer.kind != Entry::Kind::Result) return false;
     result = answer.value;
     const uint8_t flags = answer.flags;
     const uint32_t slot = answer.extra;
-    consume(answer);
+    log_.consume(answer);
     if (call != nullptr && flags != Entry::kNotRun) {
       walk_outputs(*call, args, result, memory_, *this);
       replication::EpollTable& table = thread_.process->epoll;
@@ -84,55 +85,20 @@ class Follower {
   // The sink for walk_outputs.
   void span(uint8_t /*argument*/, uint64_t address, uint64_t /*filled*/, uint64_t capacity) {
     for (bool more = true; more && !failed_;) {
-      const Entry& entry = await_entry();
+      const Entry& entry = log_.await_entry();
       const uint64_t size = entry.payload_size < capacity ? entry.payload_size : capacity;
       failed_ = entry.kind != Entry::Kind::Output ||
                 (size != 0 && !ProgramMemory::write(address, entry.payload(), size));
       address += size;
       capacity -= size;
       more = entry.value != 0;
-      if (!failed_) consume(entry);
+      if (!failed_) log_.consume(entry);
     }
   }
 
  private:
-  // Precondition: this thread has the baton.
-  const Entry& await_entry() {
-    const uint64_t cursor = reader_.cursor.load(std::memory_order_relaxed);
-    if (cursor >= reader_.known_head) {
-      wait_until(
-          thread_, group_.published, reader_.cpu, group_.leader_cpu,
-          [&] { return (reader_.known_head = group_.head.load()) > cursor; }, &group_.needed);
-    }
-    return group_.ring.at(cursor);
-  }
-
-  // Lets the other threads run for as long as they did in the leader.
-  const Entry& await_own_entry() {
-    for (;;) {
-      const Entry& entry = await_entry();
-      const replication::Seat seat = entry.seat;
-      if (seat == thread_.seat) return entry;
-      const bool in_monitor = entry.kind == Entry::Kind::Resume;
-      reader_.baton.store(seat);
-      if (in_monitor) {
-        ring_doorbell();
-      } else {
-        ring(thread_, group_.seat(seat).turn[thread_.variant]);
-      }
-      sleep_until(thread_, group_.seat(thread_.seat).turn[thread_.variant],
-                  [&] { return reader_.baton.load() == thread_.seat; });
-    }
-  }
-
-  void consume(const Entry& entry) {
-    reader_.cursor.store(reader_.cursor.load(std::memory_order_relaxed) + entry.size());
-    ring(thread_, group_.consumed);
-  }
-
   ThreadBlock& thread_;
-  replication::GroupBlock& group_;
-  replication::Reader& reader_;
+  LogReader log_;
   ProgramMemory memory_;
   bool failed_ = false;
 };

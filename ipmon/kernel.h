@@ -21,9 +21,10 @@ namespace mvee::ipmon {
 inline uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
 inline void* pointer_to(uint64_t address) { return reinterpret_cast<void*>(address); }
 
-// The key goes into the last argument, except in mmap, which ignores the descriptor instead.
+// The key goes into the last argument, except in mmap, where it goes above the descriptor.
 inline int64_t own_call(const ThreadBlock& thread, uint64_t number, syscalls::Arguments args = {}) {
-  args[number == SYS_mmap ? 4 : 5] = thread.key;
+  uint64_t& keyed = args[number == SYS_mmap ? 4 : 5];
+  keyed = static_cast<uint32_t>(keyed) | thread.key;
   return ipmon_own_call(number, args.data());
 }
 

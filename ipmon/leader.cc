@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "ipmon/log_writer.h"
 #include "ipmon/roles.h"
-#include "ipmon/wait.h"
 #include "replication/epoll.h"
 #include "replication/results.h"
 #include "replication/staging.h"
@@ -59,7 +59,7 @@ class Recorder {
 
 class Leader {
  public:
-  explicit Leader(ThreadBlock& thread) : thread_(thread), group_(*thread.group) {}
+  explicit Leader(ThreadBlock& thread) : thread_(thread), group_(*thread.group), log_(thread) {}
 
   bool run(const Call& call, const Arguments& args, int64_t& result) {
     if (!is_allowed(call, args) || !record(&call, call.number, args)) return false;
@@ -68,9 +68,9 @@ class Leader {
     const replication::Policy policy = thread_.policy;
     if (policy == replication::Policy::Comprehensive ||
         (policy == replication::Policy::Disclosure && call.effect)) {
-      await_agreement();
+      log_.await_agreement();
     }
-    if (!may_block && !call.effect) take_turns();
+    if (!may_block && !call.effect) log_.take_turns();
 
     epoll_event event{};
     if (replication::registers_epoll_data(call)) {
@@ -92,7 +92,7 @@ class Leader {
 
   bool read_tsc(int64_t& ticks) {
     record(nullptr, replication::kReadTsc, {});
-    take_turns();
+    log_.take_turns();
     ticks = static_cast<int64_t>(
         replication::time_stamp(now(thread_, CLOCK_MONOTONIC_RAW), thread_.tsc_scale));
     return finish(append_result(replication::kReadTsc, ticks, 0, false), ticks);
@@ -103,7 +103,7 @@ class Leader {
     uint64_t left = filled < capacity ? filled : capacity;
     do {
       uint32_t size = left < Ring::kOutputChunk ? left : Ring::kOutputChunk;
-      Entry& entry = begin_entry(Entry::Kind::Output, 0);
+      Entry& entry = log_.begin_entry(Entry::Kind::Output, 0);
       // The kernel reports the full length of an address that it has cut short.
       while (size != 0 && !ProgramMemory::read(address, entry.payload(), size)) {
         const uint64_t last_page = replication::align_down(address + size - 1);
@@ -113,14 +113,12 @@ class Leader {
       left -= size;
       entry.value = static_cast<int64_t>(left);
       entry.extra = argument;
-      group_.end_entry(size);
-      if (left != 0) publish();
+      log_.end_entry(size);
+      if (left != 0) log_.publish();
     } while (left != 0);
   }
 
  private:
-  static constexpr uint32_t kCallsInTurn = 64;
-
   [[nodiscard]] int64_t pass_gate(const Call& call, Arguments args) const {
     args[call.key_argument] = static_cast<uint32_t>(args[call.key_argument]) | thread_.key;
     return ipmon_program_call(call.number, args.data());
@@ -130,9 +128,9 @@ class Leader {
     const bool is_staged = group_.has_several_threads.load(std::memory_order_relaxed) != 0;
     replication::Staging staging(call, args, thread_.staging, memory_);
     const Arguments& actual = is_staged ? staging.fill() : args;
-    release_token();
+    log_.release_token();
     const int64_t result = pass_gate(call, actual);
-    acquire_token();
+    log_.acquire_token();
     return is_staged && result != IPMON_NOT_RUN ? staging.empty(result) : result;
   }
 
@@ -155,6 +153,14 @@ class Leader {
     return false;
   }
 
+  // A line of a log may differ in length too, which only GHUMVEE can make up for.
+  bool is_cleared(const Call& call, uint64_t fd, DescriptorKind kind) {
+    using Clearance = replication::DescriptorKinds::Clearance;
+    const Clearance clearance = thread_.process->descriptors.clearance(fd, kind);
+    is_tolerated_ = clearance == Clearance::Tolerated && call.number == SYS_pwrite64;
+    return is_tolerated_ || clearance == Clearance::Compared;
+  }
+
   bool is_allowed(const Call& call, const Arguments& args) {
     syscalls::Level needed = call.relaxed_from.file;
     for (unsigned index = 0; index < args.size(); ++index) {
@@ -162,6 +168,8 @@ class Leader {
       if (kind == Kind::Descriptor) {
         const DescriptorKind descriptor = kind_of(args[index]);
         if (descriptor == DescriptorKind::Special) return false;
+        if (replication::is_plain_write(call.number) && !is_cleared(call, args[index], descriptor))
+          return false;
         if (is_own_channel(descriptor) && carries_pointers(call, args)) return false;
         if (descriptor == DescriptorKind::Socket || descriptor == DescriptorKind::OwnSocket) {
           needed = call.relaxed_from.socket;
@@ -175,16 +183,29 @@ class Leader {
     // How much of a larger set the kernel reads depends on the size of its descriptor table.
     const bool selects = call.number == SYS_select || call.number == SYS_pselect6;
     if (selects && static_cast<uint32_t>(args[0]) > FD_SETSIZE) return false;
-    return needed <= thread_.level;
+    if (thread_.temporal_chance == 0) return needed <= thread_.level;
+    uint32_t& recent = group_.seat(thread_.seat).recent_calls;
+    const uint32_t sequence = replication::Approvals::extend(recent, call.number);
+    if (needed > thread_.level && (needed > syscalls::Level::Full || !is_exempt(sequence))) {
+      return false;
+    }
+    recent = sequence;
+    return true;
+  }
+
+  [[nodiscard]] bool is_exempt(replication::Approvals::Sequence sequence) const {
+    uint32_t draw = 0;
+    return thread_.process->approvals.is_habit(sequence, [this] { return now(thread_); }) &&
+           own_call(thread_, SYS_getrandom, {address_of(&draw), sizeof draw}) == sizeof draw &&
+           draw < thread_.temporal_chance;
   }
 
   DescriptorKind kind_of(uint64_t fd) {
     replication::DescriptorKinds& cache = thread_.process->descriptors;
     if (const DescriptorKind known = cache.get(fd); known != DescriptorKind::Unknown) return known;
-    if (cache.guarded != 0) return DescriptorKind::Special;
     struct stat status;
     if (own_call(thread_, SYS_fstat, {fd, address_of(&status)}) != 0) return DescriptorKind::Stream;
-    if (S_ISREG(status.st_mode) && group_.shadowed[status.st_ino % group_.shadowed.size()] != 0) {
+    if (S_ISREG(status.st_mode) && group_.may_be_shadowed(status.st_ino)) {
       return DescriptorKind::Special;
     }
     // Only GHUMVEE can tell which of procfs's files describe the address space.
@@ -199,16 +220,21 @@ class Leader {
     return kind;
   }
 
-  bool record(const Call* call, uint16_t number, const Arguments& args) {
-    Recorder recorder(begin_entry(Entry::Kind::Call, number), args);
+  bool record(const Call* call, uint16_t number, Arguments args) {
+    Entry& entry = log_.begin_entry(Entry::Kind::Call, number);
+    if (is_tolerated_) {
+      entry.flags = Entry::kTolerated;
+      args[1] = 0;
+    }
+    Recorder recorder(entry, args);
     if (call != nullptr) walk_inputs(*call, args, memory_, recorder);
     if (recorder.done()) return false;
-    group_.end_entry(recorder.size());
+    log_.end_entry(recorder.size());
     return true;
   }
 
   uint8_t append_result(uint16_t number, int64_t result, uint32_t slot, bool must_trap) {
-    Entry& entry = begin_entry(Entry::Kind::Result, result);
+    Entry& entry = log_.begin_entry(Entry::Kind::Result, result);
     entry.extra = slot;
     if (result == IPMON_NOT_RUN) {
       entry.flags = Entry::kNotRun;
@@ -217,7 +243,7 @@ class Leader {
       must_trap |= __atomic_load_n(&thread_.attention, __ATOMIC_RELAXED) != 0;
       if (must_trap) entry.flags = Entry::kThenTrap;
     }
-    group_.end_entry(0);
+    log_.end_entry(0);
     return entry.flags;
   }
 
@@ -225,7 +251,7 @@ class Leader {
     replication::ProcessBlock& process = *thread_.process;
     for (unsigned index = 0; index < 2; ++index) {
       if (call.args[index].kind == Kind::ClosedDescriptor) {
-        process.descriptors.set(args[index], DescriptorKind::Unknown);
+        process.descriptors.forget(args[index]);
       }
     }
     if (replication::registers_epoll_data(call) && result == 0) {
@@ -237,7 +263,7 @@ class Leader {
   }
 
   bool finish(uint8_t flags, int64_t result) {
-    publish();
+    log_.publish();
     if (flags == Entry::kThenTrap) {
       thread_.result = result;
       thread_.completed = 1;
@@ -245,92 +271,20 @@ class Leader {
     return flags == 0;
   }
 
-  Entry& begin_entry(Entry::Kind kind, int64_t value) {
-    if (group_.end + Ring::kReserve > group_.slowest + Ring::kSize) make_room();
-    Entry& entry = group_.begin_entry(kind, thread_.seat, value);
-    if (thread_.monitor_reads_log && kind != Entry::Kind::Output) entry.time = now(thread_);
-    return entry;
-  }
-
-  // Waits for a good deal of room at once, so that the variants do not meet at every call.
-  void make_room() {
-    publish();
-    if (thread_.monitor_reads_log) ring_doorbell();
-    group_.slowest = await_cursors(group_.end - Ring::kSize / 2);
-    if (thread_.monitor_reads_log && group_.readers[0].cursor.load() < group_.slowest) {
-      group_.slowest = group_.readers[0].cursor.load();
-    }
-  }
-
-  void await_agreement() {
-    publish();
-    await_cursors(group_.end);
-  }
-
-  uint64_t await_cursors(uint64_t position) {
-    uint64_t slowest = group_.end;
-    ring(thread_, group_.needed);
-    for (unsigned variant = 1; variant < thread_.variants; ++variant) {
-      const replication::Reader& reader = group_.readers[variant];
-      wait_until(thread_, group_.consumed, group_.leader_cpu, reader.cpu,
-                 [&] { return reader.cursor.load() >= position; });
-      if (const uint64_t cursor = reader.cursor.load(); cursor < slowest) slowest = cursor;
-    }
-    return slowest;
-  }
-
-  void publish() {
-    group_.head.store(group_.end);
-    ring(thread_, group_.published);
-  }
-
-  // A thread that polls a clock or a file must not keep the others from running.
-  void take_turns() {
-    if (++group_.calls_in_turn < kCallsInTurn) return;
-    group_.calls_in_turn = 0;
-    if (!group_.token.is_wanted()) return;
-    release_token();
-    acquire_token();
-  }
-
-  void release_token() {
-    if (group_.head.load(std::memory_order_relaxed) != group_.end) publish();
-    const replication::Seat next = group_.token.release(thread_.seat);
-    if (next == replication::kNobody) return;
-    if (group_.seat(next).in_monitor.load() != 0) {
-      ring_doorbell();
-    } else {
-      ring(thread_, group_.seat(next).turn[0]);
-    }
-  }
-
-  void acquire_token() {
-    if (!group_.token.request(thread_.seat)) {
-      // The owner may be spinning on a variable that only we can change; GHUMVEE can end that.
-      if (group_.watched.load() == 0) ring_doorbell();
-      sleep_until(thread_, group_.seat(thread_.seat).turn[0],
-                  [&] { return group_.token.owner() == thread_.seat; });
-      group_.calls_in_turn = 0;
-    }
-    if (group_.batons_free != 0) {
-      group_.batons_free = 0;
-      for (unsigned variant = 1; variant < thread_.variants; ++variant) {
-        group_.readers[variant].baton.store(thread_.seat);
-        ring(thread_, group_.seat(thread_.seat).turn[variant]);
-      }
-    }
-  }
-
   ThreadBlock& thread_;
   replication::GroupBlock& group_;
+  LogWriter log_;
   ProgramMemory memory_;
+  bool is_tolerated_ = false;
 };
 
 }  // namespace
 
 bool lead(ThreadBlock& thread, uint64_t number, const Arguments& args, int64_t& result) {
   if (thread.attention != 0) return false;
-  if (number == replication::kReadTsc) return Leader(thread).read_tsc(result);
+  if (number == replication::kReadTsc) {
+    return thread.level != syscalls::Level::Off && Leader(thread).read_tsc(result);
+  }
   const Call* call = find_relaxed_call(number, args);
   return call != nullptr && Leader(thread).run(*call, args, result);
 }

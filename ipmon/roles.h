@@ -12,5 +12,11 @@ const syscalls::Call* find_relaxed_call(uint64_t number, const syscalls::Argumen
 // that it disagrees with the leader: GHUMVEE finds it stopped before an entry that it has not read.
 bool lead(ThreadBlock& thread, uint64_t number, const syscalls::Arguments& args, int64_t& result);
 bool follow(ThreadBlock& thread, uint64_t number, const syscalls::Arguments& args, int64_t& result);
+// Precondition: is_plain_file_mapping.
+bool map_lent_file(ThreadBlock& thread, const syscalls::Arguments& args, int64_t& result);
+
+// Where threads run in parallel, a call on private memory is one more operation for the agent.
+bool begin_memory_call(ThreadBlock& thread);
+extern "C" void ipmon_end_operation(uint64_t unused, ThreadBlock& thread);
 
 }  // namespace mvee::ipmon

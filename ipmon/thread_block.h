@@ -10,6 +10,7 @@
 #include "ipmon/offsets.h"
 #include "replication/group_block.h"
 #include "replication/process_block.h"
+#include "syncagents/agents/clocks.h"
 
 namespace mvee::ipmon {
 
@@ -31,6 +32,14 @@ struct alignas(16) ThreadBlock {
   uint32_t completed = 0;
   int64_t result = 0;
 
+  // Where the vDSO's entries for the agent lead; 0 while there is nothing to order.
+  uint64_t begin_operation = 0;
+  uint64_t end_operation = 0;
+  agents::ClockBlock* clocks = nullptr;   // null unless threads run in parallel
+  agents::LogicalClock* clock = nullptr;  // of the operation in progress
+  uint32_t clock_time = 0;
+  agents::Agent agent = agents::Agent::Wall;
+
   uint64_t key = 0;  // in the upper half
   replication::GroupBlock* group = nullptr;
   replication::ProcessBlock* process = nullptr;
@@ -44,8 +53,9 @@ struct alignas(16) ThreadBlock {
   syscalls::Level level = syscalls::Level::Off;
   replication::Policy policy = replication::Policy::Disclosure;
   bool monitor_reads_log = false;
+  uint64_t temporal_chance = 0;  // in 2^32
 
-  // A bit for each call that the program's own seccomp filter must judge, in GHUMVEE.
+  // A bit for each call that must go to GHUMVEE, such as one for the program's own filter to judge.
   std::array<uint64_t, replication::kCallNumbers / 64> judged{};
 
   uint32_t waits_without_yield = 0;
@@ -57,6 +67,8 @@ static_assert(offsetof(ThreadBlock, self) == IPMON_AT_SELF);
 static_assert(offsetof(ThreadBlock, program_stack) == IPMON_AT_PROGRAM_STACK);
 static_assert(offsetof(ThreadBlock, target) == IPMON_AT_TARGET);
 static_assert(offsetof(ThreadBlock, attention) == IPMON_AT_ATTENTION);
+static_assert(offsetof(ThreadBlock, begin_operation) == IPMON_AT_BEGIN_OPERATION);
+static_assert(offsetof(ThreadBlock, end_operation) == IPMON_AT_END_OPERATION);
 
 inline constexpr uint64_t kThreadMappingSize = 16 * 1024;
 inline constexpr uint64_t kThreadBlockOffset = kThreadMappingSize - 512;
@@ -78,6 +90,7 @@ struct Header {
   uint32_t own_return;  // after the `syscall` for IP-MON's own calls
   // A fault between these is a bad pointer of the program's, and resumes at `guarded_end`.
   uint32_t guarded_begin, guarded_end;
+  uint32_t begin_operation, end_operation;
 };
 
 }  // namespace mvee::ipmon

@@ -19,12 +19,14 @@ struct Bell {
   std::atomic<uint32_t> word{0};
 
   void arm() { word.store(kArmed); }
-  bool disarm() { return word.load() == kArmed && word.exchange(0) == kArmed; }
+  [[nodiscard]] bool is_armed() const { return word.load() == kArmed; }
+  bool disarm() { return is_armed() && word.exchange(0) == kArmed; }
 };
 
 struct alignas(64) SeatState {
   std::array<Bell, kMaxVariants> turn;  // the token or the baton has come to this thread
   std::atomic<uint32_t> in_monitor;     // it waits for the token in GHUMVEE, not on its bell
+  uint32_t recent_calls;                // an Approvals::Sequence
 };
 
 struct alignas(64) Reader {
@@ -45,6 +47,7 @@ struct GroupBlock {
   alignas(64) Bell published;
   Bell needed;  // rung only when somebody waits for the followers
   Bell consumed;
+  std::atomic<uint64_t> awaited;  // the cursor for which a sleeper on `consumed` waits
 
   // Only the token's owner uses these.
   alignas(64) uint64_t end;  // of the entries written, published or not
@@ -62,6 +65,9 @@ struct GroupBlock {
   // By inode modulo its size: a file that may have shadows, which only GHUMVEE can keep in step.
   std::array<uint8_t, 1021> shadowed;
 
+  [[nodiscard]] bool may_be_shadowed(uint64_t inode) const {
+    return shadowed[inode % shadowed.size()] != 0;
+  }
   [[nodiscard]] SeatState& seat(Seat number) {
     return reinterpret_cast<SeatState*>(seats_.data())[number % kMaxSeats];
   }

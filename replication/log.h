@@ -21,10 +21,12 @@ struct Entry {
     Output,  // part of a span that the kernel filled; `value` is how much of it is still to come
     Trap,    // the leader went to GHUMVEE, and the followers must go too
     Resume,  // GHUMVEE wants to run this thread, once the followers have come this far
+    Sync,    // an operation that an agent orders: `extra` is its clock, and `value` the time
   };
   enum Flag : uint8_t {
-    kThenTrap = 1,  // go to GHUMVEE before running on
-    kNotRun = 2,    // the call was abandoned before it began, and GHUMVEE will run it
+    kThenTrap = 1,   // go to GHUMVEE before running on
+    kNotRun = 2,     // the call was abandoned before it began, and GHUMVEE will run it
+    kTolerated = 4,  // a Call whose record leaves out its data
   };
 
   uint32_t payload_size;

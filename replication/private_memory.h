@@ -21,18 +21,19 @@ struct PrivateMemory {
 
 inline constexpr uint64_t kAnyFixed = MAP_FIXED | MAP_FIXED_NOREPLACE;
 inline constexpr uint64_t kPrivateMapping = MAP_PRIVATE | MAP_ANONYMOUS;
+inline constexpr uint64_t kFreshMapping = kPrivateMapping | MAP_FIXED_NOREPLACE;
+inline constexpr uint64_t kReadWrite = PROT_READ | PROT_WRITE;
 inline constexpr uint64_t kPrivateMappingOptions =
     kAnyFixed | MAP_NORESERVE | MAP_POPULATE | MAP_NONBLOCK | MAP_LOCKED;
 inline constexpr uint64_t kLastPrivateAdvice = 25;  // MADV_COLLAPSE; later ones need privilege
 
 inline bool is_private_call(uint64_t number, const syscalls::Arguments& args,
                             const PrivateMemory& memory) {
-  constexpr uint64_t kData = PROT_READ | PROT_WRITE;
   switch (number) {
     case SYS_brk:
       return true;
     case SYS_mmap:
-      if ((args[3] & ~kPrivateMappingOptions) != kPrivateMapping || (args[2] & ~kData) != 0) {
+      if ((args[3] & ~kPrivateMappingOptions) != kPrivateMapping || (args[2] & ~kReadWrite) != 0) {
         return false;
       }
       if ((args[3] & kAnyFixed) != 0) return memory.contains(args[0], args[1]);
@@ -40,7 +41,7 @@ inline bool is_private_call(uint64_t number, const syscalls::Arguments& args,
     case SYS_munmap:
       return memory.contains(args[0], args[1]);
     case SYS_mprotect:
-      return (args[2] & ~kData) == 0 && memory.contains(args[0], args[1]);
+      return (args[2] & ~kReadWrite) == 0 && memory.contains(args[0], args[1]);
     case SYS_madvise:
       return args[2] <= kLastPrivateAdvice && args[2] != MADV_REMOVE &&
              memory.contains(args[0], args[1]);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <cstdint>
 
 #include "replication/policy.h"
 #include "replication/private_memory.h"
+#include "replication/temporal.h"
 
 namespace mvee::replication {
 
@@ -48,21 +50,46 @@ bool may_wait_for_a_task(const syscalls::Call& call, const syscalls::Arguments& 
   return !has_file;
 }
 
+// The calls whose data --tolerate can exempt. sendmsg is not among them: its one argument also
+// holds the address and passed descriptors.
+constexpr bool is_plain_write(uint64_t number) {
+  return number == SYS_write || number == SYS_writev || number == SYS_pwrite64 ||
+         number == SYS_pwritev || number == SYS_pwritev2 || number == SYS_sendto;
+}
+
 // A cache: the leader fills it when it first uses a descriptor, and empties it on close.
 struct DescriptorKinds {
   static constexpr uint32_t kCached = 65536;
+  // Which descriptors may be tolerated, so that a write traps until GHUMVEE has cleared it.
+  enum class Guard : uint8_t { None, Files, All };
+  enum class Clearance : uint8_t { Unknown, Compared, Tolerated };
 
   [[nodiscard]] DescriptorKind get(uint64_t fd) const {
-    return static_cast<uint32_t>(fd) < kCached && !shared ? kinds[static_cast<uint32_t>(fd)]
-                                                          : DescriptorKind::Unknown;
+    return is_cached(fd) ? kinds[static_cast<uint32_t>(fd)] : DescriptorKind::Unknown;
   }
   void set(uint64_t fd, DescriptorKind kind) {
     if (static_cast<uint32_t>(fd) < kCached) kinds[static_cast<uint32_t>(fd)] = kind;
   }
+  [[nodiscard]] Clearance clearance(uint64_t fd, DescriptorKind kind) const {
+    if (guard == Guard::None || (guard == Guard::Files && kind != DescriptorKind::File))
+      return Clearance::Compared;
+    return is_cached(fd) ? clearances[static_cast<uint32_t>(fd)] : Clearance::Unknown;
+  }
+  void clear(uint64_t fd, Clearance clearance) {
+    if (is_cached(fd)) clearances[static_cast<uint32_t>(fd)] = clearance;
+  }
+  void forget(uint64_t fd) {
+    set(fd, DescriptorKind::Unknown);
+    if (guard != Guard::None) clear(fd, Clearance::Unknown);
+  }
+  [[nodiscard]] bool is_cached(uint64_t fd) const {
+    return static_cast<uint32_t>(fd) < kCached && shared == 0;
+  }
 
-  uint8_t shared;   // another address space uses the same descriptors, so nothing can be cached
-  uint8_t guarded;  // only GHUMVEE may say what kind a descriptor is
+  uint8_t shared;  // another address space uses the same descriptors, so nothing can be cached
+  Guard guard;
   std::array<DescriptorKind, kCached> kinds;
+  std::array<Clearance, kCached> clearances;
 };
 
 constexpr DescriptorKind kind_by_mode(uint32_t mode) {
@@ -96,6 +123,25 @@ struct EpollTable {
   std::array<std::array<uint64_t, kSlots>, kMaxVariants> data;
 };
 
+// Files that the followers hold open for reading, so that IP-MON can map them. GHUMVEE fills it.
+struct LentFiles {
+  static constexpr uint32_t kSlots = 251;
+  static constexpr uint32_t slot_for(uint64_t inode) { return inode % kSlots; }
+
+  struct File {
+    uint64_t device;
+    uint64_t inode;  // 0 in a free slot
+    std::array<uint32_t, kMaxVariants> descriptors;
+  };
+  std::array<File, kSlots> files;
+  uint32_t is_used;
+};
+
+constexpr bool is_plain_file_mapping(uint64_t number, const syscalls::Arguments& args) {
+  return number == SYS_mmap && args[0] == 0 && args[1] != 0 && args[2] == PROT_READ &&
+         (args[3] == MAP_SHARED || args[3] == MAP_PRIVATE);
+}
+
 // Must start out zeroed.
 struct ProcessBlock {
   ProcessBlock() {}  // NOLINT(modernize-use-equals-default): `= default` would touch every page
@@ -106,6 +152,8 @@ struct ProcessBlock {
 
   std::array<PrivateMemory, kMaxVariants> private_memory;
   DescriptorKinds descriptors;
+  Approvals approvals;
+  LentFiles lent_files;
   EpollTable epoll;
 };
 

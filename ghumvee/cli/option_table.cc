@@ -83,13 +83,16 @@ void store_daemon(Options& options, std::string_view value) {
   options.settings.daemon = parse_flag(value);
 }
 
-// There is one way to order threads so far, so there is nothing to store.
-void check_threads(Options& /*options*/, std::string_view value) {
-  if (value == "auto" || value == "serial") return;
-  if (value == "clocks" || value == "partial" || value == "total") {
-    throw Failure(fmt::format("'{}' is not implemented yet; use auto or serial", value));
+void store_threads(Options& options, std::string_view value) {
+  options.settings.threads = choose(kThreadModeNames, value);
+}
+
+void store_relax_temporal(Options& options, std::string_view value) {
+  const auto chance = parse_number<double>(value);
+  if (!chance || !(*chance >= 0 && *chance <= 1)) {
+    throw Failure(fmt::format("must be a chance from 0 to 1, not '{}'", value));
   }
-  throw Failure(fmt::format("must be auto or serial, not '{}'", value));
+  options.settings.relax_temporal = *chance;
 }
 
 void store_shared_memory(Options& options, std::string_view value) {
@@ -169,9 +172,15 @@ std::span<const OptionRow> option_table() {
       {.name = "threads",
        .type = Text,
        .placeholder = "MODE",
-       .help = "How thread order is replicated (default: auto):\nauto or serial, which both run "
-               "one thread at a time",
-       .store = check_threads},
+       .help = describe_choice("How thread order is replicated", kThreadModeNames),
+       .store = store_threads},
+      {.name = "relax-temporal",
+       .type = Number,
+       .placeholder = "CHANCE",
+       .help =
+           "Chance that a sequence of calls approved again and again\nis left to IP-MON although "
+           "--ipmon excludes it (default: 0)",
+       .store = store_relax_temporal},
       {.name = "shared-memory",
        .type = Text,
        .placeholder = "MODE",
@@ -232,8 +241,8 @@ std::span<const OptionRow> option_table() {
 
 bool is_planned_option(std::string_view name) {
   static constexpr auto kPlanned = std::to_array<std::string_view>(
-      {"relax-temporal", "variant-exec", "variant-env", "checkpoint-at", "checkpoint-every",
-       "inject-divergence", "remote", "key-file"});
+      {"variant-exec", "variant-env", "checkpoint-at", "checkpoint-every", "inject-divergence",
+       "remote", "key-file"});
   return std::find(kPlanned.begin(), kPlanned.end(), name) != kPlanned.end();
 }
 

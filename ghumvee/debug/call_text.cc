@@ -7,6 +7,10 @@
 
 #include "syscalls/table/lookup.h"
 
+#include <cstring>
+
+#include "syncagents/agents/clocks.h"
+
 namespace mvee {
 namespace {
 
@@ -115,6 +119,16 @@ void CallText::add_output(unsigned argument, std::span<const uint8_t> start, uin
   if (!is_data && described.kind != Kind::IoVector) return;
   filled_ |= 1U << argument;
   arguments[argument] = bytes_text(start.first(std::min(start.size(), kShownBytes)), size);
+}
+
+std::string describe_operation(const replication::Entry& entry, std::span<const uint8_t> payload) {
+  std::string text =
+      fmt::format("sync: clock {} at time {}", entry.extra, entry.value / agents::kTick);
+  uint64_t address = 0;
+  if (payload.size() != sizeof address) return text;
+  std::memcpy(&address, payload.data(), sizeof address);
+  return text +
+         (address == 0 ? ", for a call on private memory" : fmt::format(", for {:#x}", address));
 }
 
 }  // namespace mvee

@@ -27,4 +27,7 @@ struct CallText {
   unsigned filled_ = 0;  // a bit for each argument that shows an output
 };
 
+// For a Sync entry.
+std::string describe_operation(const replication::Entry& entry, std::span<const uint8_t> payload);
+
 }  // namespace mvee

@@ -95,6 +95,13 @@ void EventLog::add_entry(const Group& group, pid_t tid, const Entry& entry,
     begun_[{&group, entry.seat}] = {.task = tid,
                                     .call = CallText(entry.value, record.arguments(), &record),
                                     .in_process = true};
+  } else if (entry.kind == Entry::Kind::Sync) {
+    Event event{.kind = "sync",
+                .task = tid,
+                .text = describe_operation(entry, payload),
+                .in_process = true};
+    event.time = entry.time;
+    write(event);
   } else if (entry.kind == Entry::Kind::Result && begun && (entry.flags & Entry::kNotRun) == 0) {
     begun.mapped().result = entry.value;
     begun.mapped().time = entry.time;

@@ -77,6 +77,8 @@ class Explainer {
                CallText(arrival.number, arrival.record.arguments(), &arrival.record).str();
       case Kind::Tsc:
         return "reads the time stamp counter";
+      case Kind::Sync:
+        return "synchronises with another thread";
       case Kind::Fault:
         return "crashes with " + describe_signal(arrival.signal);
       default:

@@ -47,6 +47,8 @@ std::string describe_entry(const LoggedEntry& entry) {
       return fmt::format("{} bytes for argument {}: {}", entry.payload.size(), header.extra,
                          quoted(std::span(entry.payload)
                                     .first(std::min(entry.payload.size(), CallText::kShownBytes))));
+    case Entry::Kind::Sync:
+      return describe_operation(header, entry.payload);
     case Entry::Kind::Trap:
       return "to GHUMVEE";
     case Entry::Kind::Resume:

@@ -180,7 +180,7 @@ void Reporter::program_loaded(Thread& thread) {
 
 void Reporter::prepare_to_run(Thread& thread) {
   state_of(thread);
-  if (!tolerance_.empty()) thread.space().block->descriptors.guarded = 1;
+  thread.space().block->descriptors.guard = tolerance_.guard(*thread.process);
   set_debug_registers(thread);
 }
 
@@ -208,12 +208,22 @@ bool Reporter::claim_trap(Thread& thread, unsigned variant, const siginfo_t& sig
   return !probes_.empty() && probes_.claim_trap(thread, variant, signal, state_of(thread).slots);
 }
 
-unsigned Reporter::tolerated_arguments(Thread& thread) {
-  return tolerance_.empty() ? 0 : tolerance_.arguments(thread);
-}
+unsigned Reporter::tolerated_arguments(Thread& thread) { return tolerance_.arguments(thread); }
 
-bool Reporter::guards_descriptor(Thread& thread, uint64_t fd) {
-  return tolerance_.covers(thread, static_cast<uint32_t>(fd));
+void Reporter::unordered_atomic(Thread& thread, const CodeMapping& mapping, uint64_t address,
+                                bool runs_in_parallel) {
+  const uint64_t offset = mapping.code->object->layout().file_offset_of(address).value_or(0);
+  const image::AddressSpace space{{{mapping.range.start, mapping.range.end, mapping.file_offset,
+                                    true, mapping.path, [&] { return mapping.code->object; }}}};
+  // The outermost frame is the program's own line, where the others are a header's.
+  const image::Frame place =
+      symbolizer_.frames_at(mapping.range.start + offset - mapping.file_offset, space).back();
+  thread.report_gap(
+      "unordered-atomics", mapping.path,
+      fmt::format("no agent sees the atomic instruction in {}, so {}", to_string(place),
+                  runs_in_parallel
+                      ? "the variants may diverge; build it with mvee-cc, or use --threads serial"
+                      : "the program's threads run one at a time"));
 }
 
 void Reporter::log_entry(const Group& group, pid_t tid, const replication::Entry& entry,

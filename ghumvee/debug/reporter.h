@@ -40,7 +40,8 @@ class Reporter : public Observer {
 
   bool claim_trap(Thread& thread, unsigned variant, const siginfo_t& signal) override;
   unsigned tolerated_arguments(Thread& thread) override;
-  bool guards_descriptor(Thread& thread, uint64_t fd) override;
+  void unordered_atomic(Thread& thread, const CodeMapping& mapping, uint64_t address,
+                        bool runs_in_parallel) override;
 
   [[nodiscard]] bool reads_log() const override { return log_.has_file(); }
   void log_entry(const Group& group, pid_t tid, const replication::Entry& entry,

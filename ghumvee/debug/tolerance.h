@@ -1,4 +1,5 @@
-// --tolerate: descriptors and files to which the leader's bytes go uncompared.
+// --tolerate: descriptors and files to which the leader's bytes go uncompared. A few files of
+// well-known programs are tolerated without being named.
 #pragma once
 
 #include <set>
@@ -14,13 +15,14 @@ class Tolerance {
   // A target of digits alone is a descriptor's number, in every process.
   explicit Tolerance(const std::vector<std::string>& targets);
 
-  [[nodiscard]] bool empty() const { return numbers_.empty() && paths_.empty(); }
   [[nodiscard]] std::vector<Gap> gaps() const;
-  [[nodiscard]] bool covers(const Thread& thread, uint32_t fd) const;
+  [[nodiscard]] replication::DescriptorKinds::Guard guard(const Process& process) const;
   // As Observer::tolerated_arguments.
   [[nodiscard]] unsigned arguments(const Thread& thread) const;
 
  private:
+  [[nodiscard]] bool covers(const Thread& thread, uint32_t fd) const;
+
   std::set<uint32_t> numbers_;
   std::set<std::string> paths_;
 };

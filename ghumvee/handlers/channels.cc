@@ -16,10 +16,10 @@ namespace mvee {
 namespace {
 
 using replication::DescriptorKind;
-using replication::Item;
 
-constexpr uint32_t kSignals = UINT32_MAX;      // the peer of a signalfd
-constexpr size_t kRememberedPointers = 16384;  // more than a channel holds
+constexpr uint32_t kSignals = UINT32_MAX;            // the peer of a signalfd
+constexpr uint32_t kNotifications = UINT32_MAX - 1;  // of the netlink socket for mq_notify
+constexpr size_t kRememberedPointers = 16384;        // more than a channel holds
 
 bool is_open(const Thread& thread, uint32_t fd) {
   const auto channel = thread.process->channels.find(fd);
@@ -91,9 +91,7 @@ std::optional<Message> read_message(const Thread& thread) {
     if ((index + 1) * sizeof word > args[2]) return std::nullopt;
     for (unsigned v = 0; v < thread.size(); ++v) {
       const uint64_t own = message.pointers[index][v] = sent[v][index];
-      if (!thread.space().agree(v, {Item::Kind::Address, 0, word}, {Item::Kind::Address, 0, own})) {
-        return std::nullopt;
-      }
+      if (!thread.space().is_same_place(v, word, own)) return std::nullopt;
     }
   }
   return message;
@@ -104,10 +102,16 @@ std::optional<Message> read_message(const Thread& thread) {
 void note_new_channel(Thread& thread, int64_t result) {
   const uint64_t number = thread.call().number;
   replication::DescriptorKinds& kinds = thread.space().block->descriptors;
-  if (result < 0 || thread.process->borrows_space || kinds.guarded != 0) return;
+  if (result < 0 || thread.process->borrows_space) return;
   if (number == SYS_signalfd || number == SYS_signalfd4) {
     thread.process->channels[result] = {.peer = kSignals};
     return mark_reader(thread, result);
+  }
+  if (number == SYS_mq_notify) {
+    const auto event = thread.leader().memory().get<sigevent>(thread.args()[1]);
+    if (!event || event->sigev_notify != SIGEV_THREAD) return;
+    thread.process->channels[event->sigev_signo] = {.peer = kNotifications};
+    return mark_reader(thread, event->sigev_signo);
   }
   if (number != SYS_pipe && number != SYS_pipe2 && number != SYS_socketpair) return;
   const bool is_pipe = number != SYS_socketpair;
@@ -177,6 +181,8 @@ void restore_pointers(Thread& thread, int64_t result) {
         if (is_signalfd) {
           const size_t offset = index * sizeof word % sizeof(signalfd_siginfo);
           if (offset == offsetof(signalfd_siginfo, ssi_ptr)) word = thread.run.translate(word, v);
+        } else if (channel->second.peer == kNotifications) {
+          word = thread.run.translate(word, v);
         } else if (process.sent_pointers.contains(word)) {
           word = process.sent_pointers.at(word)[v];
         } else if (process.older_pointers.contains(word)) {

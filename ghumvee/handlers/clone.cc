@@ -5,6 +5,7 @@
 #include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/parallel.h"
 
 namespace mvee {
 namespace {
@@ -41,6 +42,16 @@ std::optional<clone_args> read_request(const Thread& thread, unsigned variant) {
       }
       return request;
   }
+}
+
+// A caller that is newer than the kernel may pass a longer structure, if the rest of it is zero.
+int check_unknown_members(const Thread& thread) {
+  const uint64_t size = thread.args()[1];
+  if (size > replication::kPageSize) return E2BIG;
+  std::vector<uint8_t> rest(size - std::min(size, sizeof(clone_args)));
+  if (!thread.memory(0).read(thread.args()[0] + sizeof(clone_args), rest.data(), rest.size()))
+    return EFAULT;
+  return std::ranges::any_of(rest, std::identity()) ? E2BIG : 0;
 }
 
 void compare_requests(Thread& thread, const std::vector<clone_args>& requests) {
@@ -120,8 +131,10 @@ std::shared_ptr<Process> make_process(Thread& parent, uint64_t flags,
   if ((flags & CLONE_FILES) != 0) {
     from.space->block->descriptors.shared = process->space->block->descriptors.shared = 1;
   }
-  const bool shares_memory = process->borrows_space || !from.space->shared.empty();
-  process->group = shares_memory ? from.group : std::make_shared<Group>(parent.run);
+  const bool shares_memory =
+      process->borrows_space || (!from.space->shared.empty() && !from.space->is_parallel());
+  process->group =
+      shares_memory ? parent.group().shared_from_this() : std::make_shared<Group>(parent.run);
   process->actions =
       (flags & CLONE_SIGHAND) != 0 ? from.actions : std::make_shared<SignalActions>(*from.actions);
   for (SignalAction& action : *process->actions) {
@@ -144,7 +157,12 @@ void prepare_child(Thread& child, const Thread& parent, const std::vector<Regist
     task.registers.set_result(0);
   }
   child.leader().set_signal_mask(child.blocked_signals);
-  if (!child.wants_own_tracer) Group::acquire(child);
+  if (child.own_group.group) {
+    child.enter_monitor();
+    attach_parallel_thread(child);
+  } else if (!child.wants_own_tracer) {
+    child.acquire_token();
+  }
   const uint64_t flags = requests[0].flags;
   if ((flags & CLONE_CHILD_SETTID) != 0 && (flags & CLONE_VM) == 0) {
     // glibc stores this tid in the mutexes it owns, so every variant must hold the leader's.
@@ -170,7 +188,8 @@ void start_child(Thread& parent, replication::Seat seat, const std::vector<pid_t
   child->blocked_signals = parent.blocked_signals;
   child->own_filter = parent.own_filter;
   child->pinning = parent.pinning;
-  child->wants_own_tracer = child->process->group != parent.process->group;
+  if (is_thread && parent.own_group.group) child->own_group = take_own_group(parent);
+  child->wants_own_tracer = !is_thread && &child->group() != &parent.group();
   std::vector<Registers> inherited;
   for (unsigned variant = 0; variant < parent.size(); ++variant) {
     inherited.push_back(parent.task(variant).registers);
@@ -207,7 +226,7 @@ void copy_ids(Thread& thread, pid_t tid, const std::vector<clone_args>& requests
 void handle_clone(Thread& thread) {
   if (thread.call().number == SYS_clone3) {
     if (thread.args()[1] < CLONE_ARGS_SIZE_VER0) return thread.set_result(-EINVAL);
-    if (thread.args()[1] > sizeof(clone_args)) return thread.set_result(-E2BIG);
+    if (const int error = check_unknown_members(thread)) return thread.set_result(-error);
   }
   std::vector<clone_args> requests;
   for (unsigned variant = 0; variant < thread.size(); ++variant) {
@@ -219,6 +238,7 @@ void handle_clone(Thread& thread) {
   const uint64_t flags = requests[0].flags;
   if (requests[0].set_tid_size != 0) return refuse(thread, EPERM);
 
+  if ((flags & CLONE_THREAD) != 0) try_parallel_threads(thread);
   const replication::Seat seat = thread.run.take_seat();
   if (seat == replication::kNobody) return thread.set_result(-EAGAIN);
   std::vector<pid_t> tids(thread.size());
@@ -230,9 +250,9 @@ void handle_clone(Thread& thread) {
   thread.awaits_child = (flags & CLONE_VFORK) != 0 && (flags & CLONE_THREAD) == 0;
   start_child(thread, seat, tids, static_cast<pid_t>(result), requests);
   if (!thread.awaits_child) return;
-  thread.group().release(thread.seat);
+  thread.release_token();
   while (thread.awaits_child) thread.wait();
-  Group::acquire(thread);
+  thread.acquire_token();
 }
 
 void release_vfork_parent(Process& process) {

@@ -1,6 +1,8 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/process/parallel.h"
+#include "syscalls/table/lookup.h"
 
 namespace mvee {
 namespace {
@@ -14,7 +16,24 @@ void run_leader_first(Thread& thread) {
   note_change_of_user(thread);
 }
 
+// It comes to a rendezvous only where threads run in parallel.
+void run_private_call_everywhere(Thread& thread) {
+  order_memory_call(thread, [&] {
+    for (unsigned variant = 0; variant < thread.size(); ++variant) {
+      thread.task(variant).registers.set_result(run_private_call(thread, variant));
+    }
+  });
+}
+
 }  // namespace
+
+int64_t run_private_call(Thread& thread, unsigned variant) {
+  Task& task = thread.task(variant);
+  return replication::run_private_call(
+      task.registers.call_number(), task.registers.arguments(),
+      thread.space().block->private_memory[variant],
+      [&](uint64_t number, const syscalls::Arguments& args) { return task.call(number, args); });
+}
 
 Handler find_handler(uint64_t number) {
   switch (number) {
@@ -41,13 +60,42 @@ Handler find_handler(uint64_t number) {
     case SYS_set_robust_list: return handle_set_robust_list;
     case SYS_get_robust_list: return handle_get_robust_list;
     case SYS_setrlimit: case SYS_prlimit64: return handle_limits;
-    case SYS_sched_getaffinity: case SYS_sched_setaffinity: return handle_affinity;
+    case SYS_sched_getaffinity: case SYS_sched_setaffinity: case SYS_sched_setattr: return handle_affinity;
     case SYS_close_range: return handle_close_range;
     case SYS_seccomp: return handle_seccomp;
     case SYS_chroot: return handle_chroot;
+    case SYS_io_setup: case SYS_io_destroy: case SYS_io_submit: case SYS_io_cancel:
+    case SYS_io_getevents: case SYS_io_pgetevents: return handle_asynchronous_io;
+    case SYS_process_vm_readv: case SYS_process_vm_writev: return handle_process_memory;
+    case SYS_vmsplice: return handle_vmsplice;
+    case SYS_semctl: return handle_semaphore_set;
+    case SYS_sysfs: return handle_file_system_name;
     default: return nullptr;
       // clang-format on
   }
+}
+
+int64_t run_as(Thread& thread, uint64_t number,
+               const std::function<syscalls::Arguments(unsigned variant)>& args) {
+  std::vector<Arrival> arrivals(thread.size());
+  std::vector<Registers> saved;
+  for (unsigned variant = 0; variant < thread.size(); ++variant) {
+    const syscalls::Arguments own = args(variant);
+    const syscalls::Call* call = syscalls::find_call(number, own);
+    arrivals[variant] = {Arrival::Kind::Call, number, call,
+                         Record::of_task(*call, own, thread.memory(variant))};
+    saved.push_back(thread.task(variant).registers);
+    thread.task(variant).registers.set_arguments(own);
+  }
+  std::swap(arrivals, thread.arrivals);
+  thread.compare_records();
+  execute(thread);
+  const int64_t result = thread.leader().registers.result();
+  std::swap(arrivals, thread.arrivals);
+  for (unsigned variant = 0; variant < thread.size(); ++variant) {
+    thread.task(variant).registers = saved[variant];
+  }
+  return result;
 }
 
 void refuse(Thread& thread, int error) {
@@ -58,6 +106,10 @@ void refuse(Thread& thread, int error) {
 void execute(Thread& thread) {
   const syscalls::Call* call = thread.arrivals[0].call;
   if (call == nullptr) return refuse(thread, ENOSYS);
+  if (thread.space().is_parallel() &&
+      is_private_call(call->number, thread.args(), thread.space().block->private_memory[0])) {
+    return run_private_call_everywhere(thread);
+  }
   switch (call->runs_in) {
     case syscalls::Runs::Nowhere:
       return refuse(thread, call->error);

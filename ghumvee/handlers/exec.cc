@@ -7,6 +7,7 @@
 
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/load.h"
+#include "ghumvee/process/parallel.h"
 #include "ghumvee/tracee/lending.h"
 
 namespace mvee {
@@ -33,6 +34,9 @@ void leave_old_program(Thread& thread) {
   Process& process = *thread.process;
   while (process.threads.size() > 1) thread.wait();
   process.state = Process::State::Running;
+  thread.leave_monitor();
+  if (thread.own_group.group) process.group = std::exchange(thread.own_group, {}).group;
+  thread.group().is_parallel = false;
   thread.group().vacate(process.vacated_seats);
   for (const replication::Seat seat : std::exchange(process.vacated_seats, {})) {
     thread.run.free_seat(seat);
@@ -107,6 +111,7 @@ void start_program(Thread& thread, const std::function<void(const Descriptor&)>&
 
   exec_followers(file);
   leave_old_program(thread);
+  choose_thread_mode(thread, *code);
   const loader::StartInfo info = load_program(thread, code);
   note_lost_privileges(thread, file, info);
   thread.run.observer.program_loaded(thread);

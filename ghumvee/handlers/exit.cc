@@ -41,7 +41,10 @@ void wake_one(Thread& thread, uint64_t address) {
 void clear_tid(Thread& thread) {
   if (thread.clear_tid[0] == 0) return;
   thread.leader().call(SYS_set_tid_address, {0});
-  thread.put_all([&](unsigned variant) { return thread.clear_tid[variant]; }, pid_t{0});
+  // A thread that runs in parallel may see the leader's store at once, and its followers then must.
+  for (unsigned variant = thread.size(); variant-- > 0;) {
+    thread.task(variant).memory().put(thread.clear_tid[variant], pid_t{0});
+  }
   wake_one(thread, thread.clear_tid[0]);
 }
 
@@ -85,6 +88,7 @@ void exit_thread(Thread& thread, uint64_t number, uint64_t status) {
   }
   thread.group().leave(thread);
   thread.group().vacate({thread.seat});
+  if (thread.own_group.group) thread.space().hidden.spare_groups.push_back(thread.own_group);
   throw ThreadExited{};
 }
 

@@ -10,6 +10,8 @@ namespace mvee {
 struct ThreadExited {};
 
 void execute(Thread& thread);
+// For one variant that is stopped at a call on private memory. Returns the result.
+int64_t run_private_call(Thread& thread, unsigned variant);
 
 using Handler = void (*)(Thread&);
 // Null unless the number has a row that needs one.
@@ -22,6 +24,16 @@ void copy_outputs(Thread& thread, int64_t result);
 void refuse(Thread& thread, int error);
 // Runs a call in the leader while the group's other threads go on.
 int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args);
+// Compares and runs another call, one that may block, as if the variants had made it.
+int64_t run_as(Thread& thread, uint64_t number,
+               const std::function<syscalls::Arguments(unsigned variant)>& args);
+
+// asynchronous_io.cc, foreign_memory.cc, unsized_buffers.cc
+void handle_asynchronous_io(Thread& thread);
+void handle_process_memory(Thread& thread);
+void handle_vmsplice(Thread& thread);
+void handle_semaphore_set(Thread& thread);
+void handle_file_system_name(Thread& thread);
 
 // special_files.cc
 bool handle_special_file(Thread& thread);

@@ -10,14 +10,15 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
 #include "replication/results.h"
+#include "syncagents/protocol/agent.h"
 
 namespace mvee {
 namespace {
 
+using replication::kFreshMapping;
 using replication::kPageSize;
+using replication::kReadWrite;
 
-constexpr uint64_t kReadWrite = PROT_READ | PROT_WRITE;
-constexpr uint64_t kFresh = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
 constexpr uint64_t kFirstStackSize = 128 * 1024;  // beyond its contents, as the kernel gives
 
 using Image = std::vector<Mapping>;
@@ -186,7 +187,7 @@ class Loader {
     task.patch(borrowed, page.subspan(STUB_BASE, kBorrowed));
     task.use_stub_copy(borrowed);
     const uint64_t base = task.runtime().base;
-    require(task, "map the vDSO", SYS_mmap, {base, 2 * kPageSize, kReadWrite, kFresh});
+    require(task, "map the vDSO", SYS_mmap, {base, 2 * kPageSize, kReadWrite, kFreshMapping});
     task.memory().write(base, page.data(), page.size());
     require(task, "protect the vDSO", SYS_mprotect, {base, kPageSize, PROT_READ | PROT_EXEC});
     task.use_stub_copy(std::nullopt);
@@ -232,12 +233,15 @@ class Loader {
       info.set(AT_BASE, info.get(AT_BASE) - extent(before_[0].interpreter).start + interpreter);
     }
     info.set(AT_SYSINFO_EHDR, task.runtime().vdso());
+    if (space_.thread_mode != ThreadMode::Serial) {
+      info.auxiliary.push_back({MVEE_AT_AGENT, task.runtime().agent()});
+    }
     const uint64_t top = map.at(places.stack_top);
     const loader::StackImage stack = build_stack(info, top, places.stack_padding);
     const uint64_t bottom = replication::align_down(stack.pointer) - first_stack_size();
     require(task, "map its stack", SYS_mmap,
             {bottom, top - bottom, static_cast<uint64_t>(before.stack.protection),
-             kFresh | MAP_GROWSDOWN | MAP_STACK});
+             kFreshMapping | MAP_GROWSDOWN | MAP_STACK});
     task.memory().write(stack.pointer, stack.bytes.data(), stack.bytes.size());
 
     const Range heap = map.at(places.heap);

@@ -6,7 +6,7 @@
 namespace mvee {
 
 // Finds or makes the object's shadows, and brings the process into the group of those who map it.
-// Null if two groups that each have several processes would have to merge.
+// Null if it cannot join them, because either side runs threads in parallel.
 std::shared_ptr<SharedObject> share(Thread& thread, FileId id,
                                     const std::function<std::shared_ptr<SharedObject>()>& create);
 

@@ -6,6 +6,7 @@
 #include "ghumvee/handlers/implicit_inputs.h"
 #include "ghumvee/handlers/mapping.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/parallel.h"
 #include "ghumvee/tracee/lending.h"
 #include "replication/results.h"
 
@@ -137,6 +138,20 @@ void map_shadowed_file(Thread& thread, const struct stat& status) {
   }
 }
 
+// IP-MON can map the file by itself from now on.
+void lend_for_good(Thread& thread, FileId id) {
+  replication::LentFiles& lent = thread.space().block->lent_files;
+  replication::LentFiles::File& slot = lent.files[replication::LentFiles::slot_for(id.inode)];
+  for (unsigned v = 1; v < thread.size(); ++v) {
+    if (slot.inode != 0) thread.task(v).call(SYS_close, {slot.descriptors[v]});
+    slot.descriptors[v] = thread.process->lent->fd[v];
+  }
+  thread.process->lent.reset();
+  slot.device = id.device;
+  slot.inode = id.inode;
+  lent.is_used = 1;
+}
+
 void map_file_directly(Thread& thread, FileId id) {
   const syscalls::Arguments args = thread.args();
   const int64_t address = map_leader(thread);
@@ -147,6 +162,10 @@ void map_file_directly(Thread& thread, FileId id) {
   };
   if (!map_followers(thread, address, args, file) || error != 0) return;
   check_disjoint(thread, results_of(thread), args[2]);
+  if (thread.uses_ipmon() && replication::is_plain_file_mapping(SYS_mmap, args) &&
+      !thread.space().interpreter.contains(thread.leader().registers.rip)) {
+    return lend_for_good(thread, id);
+  }
   if (args[2] != (PROT_READ | PROT_EXEC) || (args[3] & MAP_TYPE) != MAP_PRIVATE) return;
   Process::Lent& lent = *thread.process->lent;
   if (!lent.code)
@@ -214,6 +233,7 @@ void register_code(Thread& thread, const CodeMapping& mapping) {
   }
   attach_hooks(thread, mapping);
   thread.space().code[mapping.range.end] = mapping;
+  if (thread.space().is_parallel()) check_atomics(thread, mapping);
   thread.run.observer.code_mapped(thread, mapping);
 }
 

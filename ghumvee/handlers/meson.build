@@ -1,11 +1,13 @@
 handlers_dep = declare_dependency(
   link_with: static_library(
     'handlers',
+    'asynchronous_io.cc',
     'channels.cc',
     'clone.cc',
     'dispatch.cc',
     'exec.cc',
     'exit.cc',
+    'foreign_memory.cc',
     'futex.cc',
     'implicit_inputs.cc',
     'load.cc',
@@ -16,6 +18,7 @@ handlers_dep = declare_dependency(
     'signal_calls.cc',
     'special_files.cc',
     'task_state.cc',
+    'unsized_buffers.cc',
     dependencies: [process_dep],
   ),
   dependencies: [process_dep],

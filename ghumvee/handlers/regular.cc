@@ -3,6 +3,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/spans.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/parallel.h"
 #include "replication/epoll.h"
 #include "replication/staging.h"
 
@@ -70,9 +71,9 @@ int64_t run_staged(Thread& thread) {
 }  // namespace
 
 int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args) {
-  thread.group().release(thread.seat);
+  thread.release_token();
   const int64_t result = thread.leader().run(number, args);
-  Group::acquire(thread);
+  thread.acquire_token();
   return result;
 }
 
@@ -88,6 +89,11 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
     result = thread.leader().run_in_place();
   } else {
     result = may_block ? run_staged(thread) : thread.leader().run(call.number, args, false);
+  }
+  if (call.number == SYS_openat && result >= 0 &&
+      thread.space().thread_mode != ThreadMode::Serial &&
+      thread.space().interpreter.contains(thread.leader().registers.rip)) {
+    substitute_library(thread, result);
   }
   copy_outputs(thread, result);
   note_new_channel(thread, result);

@@ -5,7 +5,7 @@
 
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/mapping.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/merging.h"
 #include "ghumvee/tracee/lending.h"
 #include "replication/results.h"
 
@@ -19,9 +19,9 @@ class JoiningTurn {
  public:
   explicit JoiningTurn(Thread& thread) : taken_(thread.run.shadows.joining) {
     while (taken_.exchange(true)) {
-      thread.group().release(thread.seat);
+      thread.release_token();
       thread.wait(Clock::now() + std::chrono::microseconds(500));
-      Group::acquire(thread);
+      thread.acquire_token();
     }
   }
   JoiningTurn(const JoiningTurn&) = delete;
@@ -61,28 +61,34 @@ int64_t attach_leader(Thread& thread, uint64_t size) {
 std::shared_ptr<SharedObject> share(Thread& thread, FileId id,
                                     const std::function<std::shared_ptr<SharedObject>()>& create) {
   std::shared_ptr<SharedObject> object = thread.run.shadows.find(id);
-  if (!object || !object->is_in(thread.group())) {
+  if (!object || !object->is_in(*thread.process->group)) {
     const JoiningTurn turn(thread);
     object = thread.run.shadows.find(id);
-    const std::shared_ptr<Group> group = object ? object->group() : nullptr;
-    if (!group || !group->is_alive()) {
+    std::shared_ptr<Group> group = object ? object->group() : nullptr;
+    if (group) group = group->latest();
+    if (!group || (!group->is_alive() && group != thread.process->group)) {
       object = create();
       object->move_to(thread.process->group);
       thread.run.shadows.add(object);
     } else if (group != thread.process->group) {
-      if (thread.group().has_other_processes()) return nullptr;
-      group->absorb(thread, [&] { remap_group_block(thread, *group); });
-      for (const auto& [end, mapping] : thread.space().shared) {
-        if (mapping.object) mapping.object->move_to(group);
+      if (thread.process->borrows_space || thread.space().is_parallel() || group->is_parallel) {
+        return nullptr;
       }
+      merge_into(thread, group);
     }
   }
   return object;
 }
 
 void watch_writes(Thread& thread, FileId id) {
-  auto& shadowed = thread.group().block->shadowed;
-  shadowed[id.inode % shadowed.size()] = 1;
+  const auto watch = [id](const Thread& member) {
+    auto& shadowed = member.group().block->shadowed;
+    shadowed[id.inode % shadowed.size()] = 1;
+  };
+  watch(thread);
+  if (thread.space().is_parallel()) {
+    for (const Thread* member : thread.process->threads) watch(*member);
+  }
   for (replication::DescriptorKind& kind : thread.space().block->descriptors.kinds) {
     if (kind == replication::DescriptorKind::File) kind = replication::DescriptorKind::Unknown;
   }

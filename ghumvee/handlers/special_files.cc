@@ -79,7 +79,6 @@ bool is_special(Thread& thread, uint64_t fd) {
     }
     if (local || thread.run.shadows.find(FileId::of(*status))) kind = DescriptorKind::Special;
   }
-  if (thread.run.observer.guards_descriptor(thread, fd)) kind = DescriptorKind::Special;
   if (may_cache) cache.set(fd, kind);
   return kind == DescriptorKind::Special;
 }
@@ -218,10 +217,10 @@ void forget_descriptors(Thread& thread, uint64_t first, uint64_t last) {
   local.erase(local.lower_bound(from), local.upper_bound(to));
   channels.erase(channels.lower_bound(from), channels.upper_bound(to));
   if (thread.process->borrows_space) return;
-  auto& kinds = thread.space().block->descriptors.kinds;
-  if (from >= kinds.size()) return;
-  const size_t end = std::min<size_t>(size_t{to} + 1, kinds.size());
-  std::fill(kinds.begin() + from, kinds.begin() + end, DescriptorKind::Unknown);
+  replication::DescriptorKinds& kinds = thread.space().block->descriptors;
+  for (uint32_t fd = from; fd <= to && fd < replication::DescriptorKinds::kCached; ++fd) {
+    kinds.forget(fd);
+  }
 }
 
 }  // namespace mvee

@@ -134,6 +134,7 @@ void handle_limits(Thread& thread) {
   }
 }
 
+// SCHED_DEADLINE is refused to a task that may not use every core.
 void handle_affinity(Thread& thread) {
   thread.station().placement.scatter();
   run_in_leader(thread, false);

@@ -29,15 +29,6 @@ std::shared_ptr<const Object> open_regular(const fs::path& path) {
   return Object::open(file.get());
 }
 
-Bytes build_id_of(const Object& object) {
-  const Section* section = object.layout().section(".note.gnu.build-id");
-  if (section == nullptr) return {};
-  ByteReader reader(section->bytes);
-  const auto note = reader.read<Elf64_Nhdr>();
-  reader.take(padded(note.n_namesz));
-  return note.n_type == NT_GNU_BUILD_ID ? reader.take(note.n_descsz) : Bytes{};
-}
-
 std::optional<DebugFile> open_with_id(const fs::path& path, Bytes id) {
   auto object = open_regular(path);
   if (!object || !std::ranges::equal(build_id_of(*object), id)) return std::nullopt;
@@ -76,6 +67,15 @@ std::optional<DebugFile> find_by_link(const DebugFile& stripped, const std::stri
 }
 
 }  // namespace
+
+Bytes build_id_of(const Object& object) {
+  const Section* section = object.layout().section(".note.gnu.build-id");
+  if (section == nullptr) return {};
+  ByteReader reader(section->bytes);
+  const auto note = reader.read<Elf64_Nhdr>();
+  reader.take(padded(note.n_namesz));
+  return note.n_type == NT_GNU_BUILD_ID ? reader.take(note.n_descsz) : Bytes{};
+}
 
 std::optional<DebugFile> find_separate_debug_file(const DebugFile& stripped,
                                                   const std::string& debug_root) {

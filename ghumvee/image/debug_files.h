@@ -33,4 +33,7 @@ struct DebugSection {
 
 DebugSection load_debug_section(const std::shared_ptr<const Object>& object, std::string_view name);
 
+// Empty if it has none.
+Bytes build_id_of(const Object& object);
+
 }  // namespace mvee::image

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "ghumvee/image/encoding.h"
+#include "ghumvee/image/jemalloc_seed.h"
 #include "ghumvee/image/random_instructions.h"
 #include "ghumvee/image/stack_addresses.h"
 
@@ -180,6 +181,11 @@ std::vector<Patch> implicit_input_patches(const Object& object) {
   std::vector<Patch> patches = patch_random_instructions(object, places.random_candidates);
   for (const uint64_t offset : places.seed_shifts) {
     patches.push_back({offset, {static_cast<uint8_t>(object.bytes()[offset] & ~kRexW)}});
+  }
+  // jemalloc needs both of these, which spares searching most objects for it.
+  if (has_dynamic_name(object, "madvise\0"sv) &&
+      has_dynamic_name(object, "pthread_key_create\0"sv) && !is_glibc(object)) {
+    std::ranges::move(jemalloc_seed_patches(object), std::back_inserter(patches));
   }
   return patches;
 }

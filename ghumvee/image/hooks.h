@@ -5,7 +5,8 @@
 // in their low 40 bits, so the hook narrows that shift to 32 bits by clearing its REX.W. The seed
 // keeps 28 of its bits, and is still mixed with the clock or replaced by getrandom.
 //
-// The same search finds the instructions that random_instructions.h is about.
+// The same search finds the instructions that random_instructions.h is about. jemalloc_seed.h has
+// one more case.
 #pragma once
 
 #include <cstdint>

@@ -61,6 +61,10 @@ void Rendezvous::receive_call(unsigned variant) {
     thread_.group().answer_doorbell(thread_);
     return task.resume();
   }
+  if (task.registers.rip == task.runtime().agent_trap_return()) {
+    thread_.arrivals[variant] = {Arrival::Kind::Sync};
+    return;
+  }
   if (is_private(variant)) {
     if (variant == 0) note_private_call();
     return run_private_call(variant);
@@ -116,17 +120,15 @@ bool Rendezvous::await_private_call(unsigned variant, Clock::time_point end) {
 
 bool Rendezvous::is_private(unsigned variant) const {
   const Registers& registers = thread_.task(variant).registers;
-  return is_private_call(registers.call_number(), registers.arguments(),
+  return !thread_.own_group.group &&
+         is_private_call(registers.call_number(), registers.arguments(),
                          thread_.space().block->private_memory[variant]) &&
          own_filter_allows(thread_, variant);
 }
 
 void Rendezvous::run_private_call(unsigned variant) {
   Task& task = thread_.task(variant);
-  const uint64_t number = task.registers.call_number();
-  const int64_t result = replication::run_private_call(
-      number, task.registers.arguments(), thread_.space().block->private_memory[variant],
-      [&](uint64_t own, const syscalls::Arguments& args) { return task.call(own, args); });
+  const int64_t result = mvee::run_private_call(thread_, variant);
   thread_.run.observer.private_call(thread_, variant, result);
   task.registers.set_result(result);
   task.resume();
@@ -184,6 +186,10 @@ void Rendezvous::check_against_log(std::optional<uint64_t> trap) {
     if (!entry) continue;
     if (entry->header.kind == Entry::Kind::Output)
       throw Divergence{Divergence::Cause::Output, variant};
+    if (entry->header.kind == Entry::Kind::Sync) {
+      thread_.arrivals[0] = {.kind = Arrival::Kind::Sync, .in_process = true};
+      throw Divergence{Divergence::Cause::Arrivals, variant};
+    }
     if (entry->header.kind != Entry::Kind::Call)
       throw Divergence{Divergence::Cause::Tampering, variant};
 
@@ -197,6 +203,7 @@ void Rendezvous::check_against_log(std::optional<uint64_t> trap) {
     const Arrival& own = thread_.arrivals[variant];
     Divergence divergence{Divergence::Cause::Arrivals, variant};
     divergence.effect_performed = logged.call != nullptr && logged.call->effect &&
+                                  !thread_.own_group.group &&
                                   thread_.run.settings.policy == replication::Policy::Execution;
     if (own.kind == Arrival::Kind::Call && own.number == number) {
       divergence.difference = thread_.difference_from(variant);

@@ -82,7 +82,9 @@ void drain(Thread& thread) {
 void end_process(Thread& thread) {
   Process& process = *thread.process;
   const bool shares_memory = thread.group().has_other_processes() && !thread.group().is_killed();
-  if (shares_memory && (process.state == State::Running || process.state == State::Draining)) {
+  // A group that has been merged into another has nothing left to read.
+  if (shares_memory && thread.group().latest().get() == &thread.group() &&
+      (process.state == State::Running || process.state == State::Draining)) {
     process.state = State::Draining;
     drain(thread);
   }
@@ -114,7 +116,10 @@ void await_deaths(Thread& thread) {
 }  // namespace
 
 void end_group(Thread& thread, const Divergence& divergence) {
-  if (thread.group().is_killed()) return;
+  const auto is_settled = [&] {
+    return thread.group().is_killed() || thread.process->group->is_killed();
+  };
+  if (is_settled()) return;
   for (const auto& task : thread.tasks) {
     try {
       if (!task->is_stopped()) task->halt();
@@ -124,14 +129,16 @@ void end_group(Thread& thread, const Divergence& divergence) {
   // The death of the leader makes its memory unreadable, which is no difference of the program's.
   const bool was_killed =
       divergence.cause != Divergence::Cause::Killed && thread.leader().is_dying();
-  if (thread.group().is_killed() || was_killed) return;
+  if (is_settled() || was_killed) return;
   thread.run.update_outcome([&](Outcome& outcome) {
     (divergence.cause == Divergence::Cause::Stall ? outcome.stalled : outcome.diverged) = true;
   });
   thread.run.observer.diverged(thread, divergence);
   thread.process->state = State::Ending;
   thread.process->followers_killed = thread.run.observer.keeps_variants();
-  thread.group().kill(thread.process->followers_killed ? thread.process.get() : nullptr);
+  const Process* spared = thread.process->followers_killed ? thread.process.get() : nullptr;
+  thread.group().kill(spared);
+  thread.process->group->kill(spared);
 }
 
 void fail_process(Thread& thread, const Failure& failure) {

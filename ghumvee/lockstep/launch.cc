@@ -12,6 +12,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/lockstep/serve.h"
 #include "ghumvee/policy/filter.h"
+#include "ghumvee/policy/names.h"
 #include "ghumvee/tracee/time_stamps.h"
 
 namespace mvee {
@@ -71,7 +72,8 @@ int become_variant(void* prepared) {
 pid_t start_child(const Run& run, unsigned variant, Child& child) {
   const Variant& own = run.variants[variant];
   child.is_leader = variant == 0;
-  child.filter = make_filter(run.settings.ipmon, child.is_leader, own.runtime, own.key);
+  child.filter = make_filter(run.settings.widest_level(), child.is_leader, own.runtime, own.key,
+                             run.settings.demands_agents());
   for (std::string& argument : child.command.arguments) child.arguments.push_back(argument.data());
   child.arguments.push_back(nullptr);
   return check(
@@ -133,6 +135,12 @@ std::shared_ptr<Process> describe_process(Run& run, const Command& command) {
 
 std::function<void()> launch(Run& run, const Command& command, const sigset_t& signal_mask) {
   run.serve = serve;
+  if (run.settings.demands_agents() && !run.settings.has_runtime()) {
+    throw Failure(fmt::format(
+        "--threads {} needs the patched C library, which scripts/runtime builds; there is no {}",
+        name(run.settings.threads),
+        run.settings.stand_ins.empty() ? "HOME to look for it in" : run.settings.stand_ins));
+  }
   if (!forbid_time_stamps()) {
     throw Failure(fmt::format("cannot make rdtsc trap: {}. Is mvee itself running under mvee?",
                               error_text(errno)));

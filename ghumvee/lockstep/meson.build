@@ -3,6 +3,7 @@ lockstep_dep = declare_dependency(
     'lockstep',
     'arrival.cc',
     'ending.cc',
+    'impossible_calls.cc',
     'launch.cc',
     'rendezvous.cc',
     'serve.cc',

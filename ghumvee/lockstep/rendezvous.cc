@@ -7,6 +7,7 @@
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/lockstep/impossible_calls.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/signals.h"
 #include "ipmon/thread_block.h"
@@ -15,14 +16,6 @@
 
 namespace mvee {
 namespace {
-
-// The codec cuts a length down to what one call can transfer, so the register tells more.
-bool is_absurd(const Arrival& arrival, const Difference& difference) {
-  const syscalls::Argument& argument = arrival.call->args[difference.argument];
-  return difference.offset && argument.count == syscalls::Count::Argument &&
-         syscalls::codec::scalar(*arrival.call, arrival.record.arguments(),
-                                 argument.count_argument) >= replication::kTiB;
-}
 
 // A tolerated log line may also differ in length. These calls have nothing else but a descriptor.
 bool is_tolerated_write(const Thread& thread, unsigned tolerated) {
@@ -52,11 +45,29 @@ void adjust_tolerated_results(const Thread& thread) {
   }
 }
 
+bool suits_ipmon(const Thread& thread) {
+  const Settings& settings = thread.run.settings;
+  const uint64_t number = thread.call().number;
+  if (thread.call().relaxed_from.file <= settings.widest_level()) return true;
+  return settings.ipmon == syscalls::Level::Full &&
+         (replication::is_plain_file_mapping(number, thread.args()) ||
+          is_private_call(number, thread.args(), thread.space().block->private_memory[0]));
+}
+
+void note_approval(const Thread& thread) {
+  uint32_t& recent = thread.group().block->seat(thread.seat).recent_calls;
+  recent = replication::Approvals::extend(recent, thread.arrivals[0].number);
+  thread.space().block->approvals.approve(
+      recent, std::chrono::nanoseconds(Clock::now().time_since_epoch()).count());
+}
+
 }  // namespace
 
 bool Rendezvous::meet() {
   waiting_mask_.reset();
+  thread_.leave_monitor();
   await_arrivals();
+  thread_.enter_monitor();
   for (unsigned variant = 1; variant < thread_.size(); ++variant) compare_kinds(variant);
   thread_.station().placement.note_stop(thread_);
   const std::optional<int64_t> completed = take_completed();
@@ -71,6 +82,9 @@ bool Rendezvous::meet() {
       return false;
     case Arrival::Kind::Spin:
       do_spin();
+      break;
+    case Arrival::Kind::Sync:
+      thread_.set_result(0);
       break;
     case Arrival::Kind::Random:
       do_random_read();
@@ -95,9 +109,7 @@ void Rendezvous::compare_kinds(unsigned variant) const {
   bool same = leader.kind == own.kind && leader.number == own.number;
   if (same && leader.kind == Arrival::Kind::Fault) {
     const auto same_place = [&](uint64_t ours, uint64_t theirs) {
-      using replication::Item;
-      return thread_.space().agree(variant, {Item::Kind::Address, 0, ours},
-                                   {Item::Kind::Address, 0, theirs});
+      return thread_.space().is_same_place(variant, ours, theirs);
     };
     same = leader.signal.si_signo == own.signal.si_signo &&
            same_place(thread_.leader().registers.rip, thread_.task(variant).registers.rip) &&
@@ -119,32 +131,28 @@ std::optional<int64_t> Rendezvous::take_completed() {
   return block->result;
 }
 
-// False if the call names a buffer that cannot exist. The kernel would answer EFAULT, unless the
-// buffer began low enough in the address space, which is not for the layout to decide.
-bool Rendezvous::compare_arguments(unsigned tolerated) {
+// Returns 0, or the error with which the call fails without being run.
+int Rendezvous::compare_arguments(unsigned tolerated) {
   for (unsigned variant = 1; variant < thread_.size(); ++variant) {
     const std::optional<Difference> difference = thread_.difference_from(variant, tolerated);
     if (!difference) {
       if (thread_.arrivals[variant].call == thread_.arrivals[0].call) continue;
       throw Divergence{Divergence::Cause::Arrivals, variant};
     }
-    if (is_absurd(thread_.arrivals[0], *difference)) return false;
+    if (const int error = error_in_every_variant(thread_, *difference)) return error;
     if (sends_pointers_to_itself(thread_)) break;
     throw Divergence{Divergence::Cause::Arguments, variant, difference};
   }
-  return true;
+  return 0;
 }
 
 void Rendezvous::do_call() {
   const syscalls::Call* call = thread_.arrivals[0].call;
   const unsigned tolerated = thread_.run.observer.tolerated_arguments(thread_);
   const bool is_log_line = is_tolerated_write(thread_, tolerated);
-  const bool is_possible = is_log_line || compare_arguments(tolerated);
+  const int error = is_log_line ? 0 : compare_arguments(tolerated);
   const uint64_t site = thread_.leader().registers.rip - kSyscallLength;
-  if (call != nullptr && call->relaxed_from.file <= thread_.run.settings.ipmon &&
-      heat_up(thread_, site)) {
-    hot_sites_.push_back(site);
-  }
+  if (call != nullptr && suits_ipmon(thread_) && heat_up(thread_, site)) hot_sites_.push_back(site);
   speed_up_hot_sites();
 
   // A held signal interrupts a call that would block, so that a program which has just checked a
@@ -159,11 +167,12 @@ void Rendezvous::do_call() {
   }
 
   thread_.group().count(thread_.arrivals[0].number);
+  if (thread_.run.settings.relax_temporal > 0) note_approval(thread_);
   thread_.run.observer.call_agreed(thread_);
   const std::optional<uint64_t> waiting_mask =
       mask == 0 ? std::nullopt : memory.get<uint64_t>(mask);
-  if (!is_possible) {
-    thread_.set_result(-EFAULT);
+  if (error != 0) {
+    thread_.set_result(-error);
   } else if (!apply_own_filter(thread_)) {
     execute(thread_);
     if (is_log_line) adjust_tolerated_results(thread_);
@@ -176,7 +185,8 @@ void Rendezvous::do_call() {
 
 void Rendezvous::do_tsc_read(std::optional<int64_t> ticks) {
   const uint64_t site = thread_.leader().registers.rip;
-  if (thread_.run.uses_ipmon() && heat_up(thread_, site)) hot_sites_.push_back(site);
+  if (thread_.run.settings.ipmon != syscalls::Level::Off && heat_up(thread_, site))
+    hot_sites_.push_back(site);
   speed_up_hot_sites();
   if (!ticks) {
     thread_.group().count(replication::kReadTsc);
@@ -232,8 +242,8 @@ void Rendezvous::do_spin() {
     for (const auto& task : thread_.tasks) task->registers.rip += length;
   }
   if (!is_wanted || !thread_.leader().held_signals().empty()) return;
-  thread_.group().release(thread_.seat);
-  Group::acquire(thread_);
+  thread_.release_token();
+  thread_.acquire_token();
 }
 
 void Rendezvous::speed_up_hot_sites() {
@@ -246,8 +256,8 @@ void Rendezvous::take_turns() {
   constexpr uint32_t kTrapsInTurn = 16;
   Group& group = thread_.group();
   if (++group.block->calls_in_turn < kTrapsInTurn || !group.block->token.is_wanted()) return;
-  group.release(thread_.seat);
-  Group::acquire(thread_);
+  thread_.release_token();
+  thread_.acquire_token();
 }
 
 }  // namespace mvee

@@ -30,7 +30,7 @@ class Rendezvous {
   void recover_ipmon(unsigned variant, int signal);
   void check_against_log(std::optional<uint64_t> trap);
   void compare_kinds(unsigned variant) const;
-  bool compare_arguments(unsigned tolerated);
+  int compare_arguments(unsigned tolerated);
   std::optional<int64_t> take_completed();
   void speed_up_hot_sites();
   void do_call();

@@ -70,6 +70,7 @@ void live(const std::shared_ptr<Thread>& thread, Station& station,
   } catch (const TaskGone&) {      // NOLINT(bugprone-empty-catch): bury finds out why
   } catch (const ThreadExited&) {  // NOLINT(bugprone-empty-catch)
   }
+  thread->leave_monitor();
   if (divergence) end_group(*thread, *divergence);
   if (failure) fail_process(*thread, *failure);
   bury(*thread);

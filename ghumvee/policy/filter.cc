@@ -1,5 +1,6 @@
 #include "ghumvee/policy/filter.h"
 
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
@@ -131,7 +132,7 @@ Program program_calls(Level level, uint32_t key) {
 // What IP-MON needs for itself. None of it has an effect outside the variant.
 Program own_calls(Level level, bool is_leader, uint32_t key) {
   std::set<uint32_t> numbers{SYS_sched_yield, SYS_clock_gettime};
-  if (is_leader) numbers.insert({SYS_fstat, SYS_fstatfs});
+  if (is_leader) numbers.insert({SYS_fstat, SYS_fstatfs, SYS_getrandom});
   static_assert(FUTEX_WAIT == 0 && FUTEX_WAKE == 1);
   Program keyed = when_equal(kNumber, SYS_futex, when_masked(argument(1), ~1U, 0, allow()));
   Program mapping;
@@ -146,16 +147,22 @@ Program own_calls(Level level, bool is_leader, uint32_t key) {
                             when_masked(argument(2), ~uint32_t{31}, 0, allow()));
     const Program if_private =
         when_masked(argument(3), MAP_TYPE | MAP_ANONYMOUS, replication::kPrivateMapping, allow());
-    mapping = when_equal(kNumber, SYS_mmap, when_keyed(4, key, if_data(if_private)));
+    // A follower has no descriptors but those that GHUMVEE has lent it for reading.
+    const Program if_read_only =
+        when_equal(argument(2), PROT_READ, when_masked(argument(3), MAP_ANONYMOUS, 0, allow()));
+    mapping = when_equal(kNumber, SYS_mmap, when_keyed(4, key, if_data(if_private) + if_read_only));
+    if (is_leader)
+      keyed += when_equal(kNumber, SYS_fcntl, when_equal(argument(1), F_GETFL, allow()));
   }
   return when_keyed(5, key, keyed + allow_numbers(numbers)) + mapping;
 }
 
 }  // namespace
 
-Program make_filter(Level level, bool is_leader, const loader::Runtime& runtime, uint32_t key) {
+Program make_filter(Level level, bool is_leader, const loader::Runtime& runtime, uint32_t key,
+                    bool has_agents) {
   Program native;
-  if (level != Level::Off) {
+  if (level != Level::Off || has_agents) {
     const ipmon::Header& header = ipmon::header();
     if (is_leader)
       native += when_at(runtime.ipmon() + header.gate_return, program_calls(level, key));

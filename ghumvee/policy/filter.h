@@ -13,6 +13,7 @@
 namespace mvee {
 
 std::vector<sock_filter> make_filter(syscalls::Level level, bool is_leader,
-                                     const loader::Runtime& runtime, uint32_t key);
+                                     const loader::Runtime& runtime, uint32_t key,
+                                     bool has_agents = false);
 
 }  // namespace mvee

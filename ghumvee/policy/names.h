@@ -38,6 +38,14 @@ inline constexpr auto kPolicyNames = std::to_array<Named<replication::Policy>>({
     {"execution", replication::Policy::Execution},
 });
 
+inline constexpr auto kThreadModeNames = std::to_array<Named<ThreadMode>>({
+    {"auto", ThreadMode::Auto},
+    {"serial", ThreadMode::Serial},
+    {"clocks", ThreadMode::Clocks},
+    {"partial", ThreadMode::Partial},
+    {"total", ThreadMode::Total},
+});
+
 template <class Value, size_t kCount>
 constexpr std::string_view name_in(const std::array<Named<Value>, kCount>& names, Value value) {
   for (const auto& named : names) {
@@ -47,6 +55,7 @@ constexpr std::string_view name_in(const std::array<Named<Value>, kCount>& names
 }
 
 constexpr std::string_view name(loader::Layout layout) { return name_in(kLayoutNames, layout); }
+constexpr std::string_view name(ThreadMode mode) { return name_in(kThreadModeNames, mode); }
 constexpr std::string_view name(replication::Policy policy) {
   return name_in(kPolicyNames, policy);
 }

@@ -1,6 +1,8 @@
 // What the user chose for a run.
 #pragma once
 
+#include <unistd.h>
+
 #include <chrono>
 #include <optional>
 #include <string>
@@ -22,16 +24,29 @@ struct DeclaredHook {
   std::string place;  // the file and line
 };
 
+enum class ThreadMode : uint8_t { Auto, Serial, Clocks, Partial, Total };
+
 struct Settings {
   unsigned variants = 2;
   loader::Layout layout = loader::Layout::Mirrored;
   syscalls::Level ipmon = syscalls::Level::Full;
   replication::Policy policy = replication::Policy::Disclosure;
+  ThreadMode threads = ThreadMode::Auto;
+  std::string stand_ins;       // the folder in which scripts/runtime names its libraries
+  bool disable_agent = false;  // for tests that show what the agents are needed for
+  double relax_temporal = 0;
   bool require_pie = false;
   bool deny_shared_memory = false;
   bool daemon = false;
   std::optional<std::chrono::duration<double>> stall_timeout;
   std::vector<DeclaredHook> hooks;
+
+  [[nodiscard]] bool has_runtime() const { return access(stand_ins.c_str(), F_OK) == 0; }
+  [[nodiscard]] bool demands_agents() const { return threads > ThreadMode::Serial; }
+  // The highest level of which IP-MON may come to take a call.
+  [[nodiscard]] syscalls::Level widest_level() const {
+    return relax_temporal > 0 ? syscalls::Level::Full : ipmon;
+  }
 };
 
 // The program to start: `path` goes to execve, and `arguments` begins with argv[0] as typed.

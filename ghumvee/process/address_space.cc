@@ -34,6 +34,7 @@ AddressSpace::AddressSpace(Run& run)
 std::shared_ptr<AddressSpace> AddressSpace::fork() const {
   auto child = std::make_shared<AddressSpace>(run_);
   static_cast<SpaceLayout&>(*child) = *this;
+  if (block->lent_files.is_used != 0) child->block->lent_files = block->lent_files;
   const uint32_t used = std::min(block->epoll.used, replication::EpollTable::kSlots);
   child->block->epoll.used = used;
   std::copy_n(block->epoll.keys.begin(), used, child->block->epoll.keys.begin());

@@ -2,6 +2,7 @@
 // has one for each variant.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -11,6 +12,7 @@
 #include "ghumvee/process/run.h"
 #include "loader/plan/slices.h"
 #include "replication/process_block.h"
+#include "syncagents/agents/clocks.h"
 
 namespace mvee {
 
@@ -46,10 +48,29 @@ struct TrampolinePage {
   uint64_t used = 0;
 };
 
+// A request of Linux AIO that has been run, and the context in which it waits to be collected.
+struct IoCompletion {
+  PerVariant data{};
+  PerVariant request{};
+  int64_t result = 0;
+};
+struct IoContext {
+  uint64_t capacity = 0;
+  std::deque<IoCompletion> completed;
+};
+
+// A group that one thread has to itself, and where its block is mapped.
+struct OwnGroup {
+  std::shared_ptr<Group> group;
+  PerVariant block{};
+};
+
 // IP-MON's hidden mappings, which a forked child does not inherit.
 struct HiddenMemory {
   PerVariant group_block{};
   PerVariant process_block{};
+  PerVariant clock_block{};
+  std::vector<OwnGroup> spare_groups;
   std::vector<PerVariant> spare_thread_blocks;
   std::vector<uint64_t> spare_staging;
   std::array<std::map<uint64_t, uint64_t>, replication::kMaxVariants> ranges;  // end to start
@@ -72,6 +93,7 @@ struct SpaceLayout {
   std::vector<TrampolinePage> trampoline_pages;
   std::map<uint64_t, unsigned> trapped_pauses;      // how many more times each may trap
   std::map<uint64_t, PerVariant> hook_trampolines;  // by the function's address
+  ThreadMode thread_mode = ThreadMode::Serial;      // once there is a second thread
   bool has_ipmon_code = false;
   bool owns_gs = false;  // the program has set it, which rules IP-MON out
 };
@@ -88,6 +110,11 @@ class AddressSpace : public SpaceLayout {
   [[nodiscard]] bool overlaps_monitor(unsigned variant, Range range) const;
   [[nodiscard]] bool agree(unsigned variant, const replication::Item& leader,
                            const replication::Item& own) const;
+  [[nodiscard]] bool is_same_place(unsigned variant, uint64_t in_leader, uint64_t own) const {
+    using replication::Item;
+    return agree(variant, {Item::Kind::Address, 0, in_leader}, {Item::Kind::Address, 0, own});
+  }
+  [[nodiscard]] bool is_parallel() const { return clocks.has_value(); }
 
   // Drops what was known about the range.
   void unmapped(Range range);
@@ -95,7 +122,9 @@ class AddressSpace : public SpaceLayout {
   void remapped(uint64_t from, Range to);
 
   SharedMemory<replication::ProcessBlock> block;
+  std::optional<SharedMemory<agents::ClockBlock>> clocks;
   HiddenMemory hidden;
+  std::map<uint64_t, IoContext> io_contexts;
 
  private:
   Run& run_;

@@ -16,7 +16,9 @@ std::shared_ptr<const Code> CodeCache::get(const Descriptor& file) {
 
   std::shared_ptr<const image::Object> object = image::Object::open(file.get());
   if (!object) return nullptr;
-  auto code = std::make_shared<const Code>(Code{object, implicit_input_patches(*object)});
+  auto code = std::make_shared<Code>();
+  code->object = object;
+  code->hooks = implicit_input_patches(*object);
   // The search has paged in all of the code, which would count as the monitor's memory.
   madvise(const_cast<uint8_t*>(object->bytes().data()), object->bytes().size(), MADV_DONTNEED);
 

@@ -14,6 +14,7 @@ namespace mvee {
 struct Code {
   std::shared_ptr<const image::Object> object;
   std::vector<image::Patch> hooks;
+  image::Lazy<std::optional<uint64_t>> unordered_atomic;
 };
 
 class CodeCache {

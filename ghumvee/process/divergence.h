@@ -16,6 +16,7 @@ struct Arrival {
     Fault,
     Spin,    // stopped by the watchdog, or at a trapped `pause`
     Random,  // rdrand, rdseed or rdpid
+    Sync,    // before an operation that an agent orders
   };
 
   Kind kind = Kind::None;

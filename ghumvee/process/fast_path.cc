@@ -5,6 +5,7 @@
 #include "ghumvee/arch/trapped.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/image/rewriting.h"
+#include "ghumvee/process/parallel.h"
 #include "ghumvee/process/trampoline_pages.h"
 #include "ghumvee/tracee/lending.h"
 #include "ipmon/image.h"
@@ -14,16 +15,15 @@ namespace mvee {
 namespace {
 
 using replication::align_up;
+using replication::kFreshMapping;
 using replication::kPageSize;
+using replication::kReadWrite;
 
 // Setting IP-MON up costs about as much as 16 traps, and rewriting a site as much as 3.
 constexpr unsigned kHotSite = 16;
 constexpr unsigned kWarmSite = 3;
 constexpr unsigned kHotProcess = 96;
 constexpr unsigned kGivenUp = UINT_MAX / 2;
-
-constexpr uint64_t kReadWrite = PROT_READ | PROT_WRITE;
-constexpr uint64_t kFresh = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
 
 // Each variant's hidden mappings lie at places of their own, so that one says nothing of another.
 // `address` is 0 for a new place.
@@ -52,7 +52,7 @@ bool map_hidden(Thread& thread, unsigned variant, uint64_t& address, uint64_t si
 bool map_ipmon_code(Task& task) {
   const uint64_t address = task.runtime().ipmon();
   const std::span<const uint8_t> image = ipmon::image();
-  return task.call(SYS_mmap, {address, image.size(), kReadWrite, kFresh}) >= 0 &&
+  return task.call(SYS_mmap, {address, image.size(), kReadWrite, kFreshMapping}) >= 0 &&
          task.memory().write(address, image.data(), image.size()) &&
          task.call(SYS_mprotect, {address, image.size(), PROT_READ | PROT_EXEC}) == 0;
 }
@@ -72,8 +72,52 @@ bool attach_space(Thread& thread) {
   return space.has_ipmon_code = true;
 }
 
-bool attach_thread(Thread& thread) {
+void add_agent(const Thread& thread, unsigned variant, ipmon::ThreadBlock& block) {
+  const AddressSpace& space = thread.space();
+  block.clocks = reinterpret_cast<agents::ClockBlock*>(space.hidden.clock_block[variant]);
+  block.agent = space.thread_mode == ThreadMode::Total     ? agents::Agent::Total
+                : space.thread_mode == ThreadMode::Partial ? agents::Agent::Partial
+                                                           : agents::Agent::Wall;
+  // Another thread may learn of a call's effect, and then rely on what this one stored before it.
+  if (block.policy == replication::Policy::Execution)
+    block.policy = replication::Policy::Disclosure;
+  if (thread.size() == 1 || thread.run.settings.disable_agent) return;
+  const uint64_t image = thread.task(variant).runtime().ipmon();
+  block.begin_operation = image + ipmon::header().begin_operation;
+  block.end_operation = image + ipmon::header().end_operation;
+}
+
+void fill_thread_blocks(Thread& thread) {
   Run& run = thread.run;
+  const HiddenMemory& hidden = thread.space().hidden;
+  const PerVariant& group = thread.own_group.group ? thread.own_group.block : hidden.group_block;
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    Task& task = thread.task(v);
+    ipmon::ThreadBlock block{
+        .self = reinterpret_cast<ipmon::ThreadBlock*>(task.ipmon_block),
+        .attention = task.has_attention() ? 1U : 0U,
+        .key = uint64_t{run.variants[v].key} << 32,
+        .group = reinterpret_cast<replication::GroupBlock*>(group[v]),
+        .process = reinterpret_cast<replication::ProcessBlock*>(hidden.process_block[v]),
+        .leader_map = run.variants[0].map,
+        .own_map = run.variants[v].map,
+        .staging = v == 0 ? thread.staging : 0,
+        .tsc_scale = run.tsc_scale(),
+        .variant = v,
+        .variants = run.size(),
+        .seat = thread.seat,
+        .level = run.settings.ipmon,
+        .policy = run.settings.policy,
+        .monitor_reads_log = run.observer.reads_log(),
+        .temporal_chance = static_cast<uint64_t>(run.settings.relax_temporal * 0x1p32),
+    };
+    if (thread.space().is_parallel()) add_agent(thread, v, block);
+    task.memory().put(task.ipmon_block, block);
+  }
+  share_own_filter(thread);
+}
+
+bool attach_thread(Thread& thread) {
   HiddenMemory& hidden = thread.space().hidden;
   PerVariant blocks{};
   if (!ensure_staging(thread)) return false;
@@ -87,29 +131,18 @@ bool attach_thread(Thread& thread) {
     hidden.spare_thread_blocks.pop_back();
   }
   for (unsigned v = 0; v < thread.size(); ++v) {
-    Task& task = thread.task(v);
-    const ipmon::ThreadBlock block{
-        .self = reinterpret_cast<ipmon::ThreadBlock*>(blocks[v]),
-        .attention = task.has_attention() ? 1U : 0U,
-        .key = uint64_t{run.variants[v].key} << 32,
-        .group = reinterpret_cast<replication::GroupBlock*>(hidden.group_block[v]),
-        .process = reinterpret_cast<replication::ProcessBlock*>(hidden.process_block[v]),
-        .leader_map = run.variants[0].map,
-        .own_map = run.variants[v].map,
-        .staging = v == 0 ? thread.staging : 0,
-        .tsc_scale = run.tsc_scale(),
-        .variant = v,
-        .variants = run.size(),
-        .seat = thread.seat,
-        .level = run.settings.ipmon,
-        .policy = run.settings.policy,
-        .monitor_reads_log = run.observer.reads_log(),
-    };
-    task.memory().put(blocks[v], block);
-    task.registers.gs_base = task.ipmon_block = blocks[v];
+    thread.task(v).registers.gs_base = thread.task(v).ipmon_block = blocks[v];
   }
-  share_own_filter(thread);
+  fill_thread_blocks(thread);
   return true;
+}
+
+bool ensure_ipmon(Thread& thread) {
+  HiddenMemory& hidden = thread.space().hidden;
+  if (thread.space().owns_gs || hidden.impossible) return false;
+  hidden.attached = hidden.attached || attach_space(thread);
+  hidden.impossible = !hidden.attached;
+  return hidden.attached && (thread.uses_ipmon() || attach_thread(thread));
 }
 
 std::optional<image::Detour> plan_site(Thread& thread, uint64_t site) {
@@ -133,7 +166,9 @@ std::optional<image::Detour> plan_site(Thread& thread, uint64_t site) {
       tsc_read_length(file.subspan(offset)) != 0
           ? image::plan_tsc_detour(file.subspan(function->offset, function->size), before)
           : image::plan_detour(file.subspan(function->offset, before + kSyscallLength), before);
-  if (!detour) return std::nullopt;
+  // A thread that runs in parallel may stand among the instructions that the jump would cover.
+  if (!detour || (thread.space().is_parallel() && !detour->covered_site.empty()))
+    return std::nullopt;
   // A breakpoint, a hook or the program itself may have changed the code.
   std::vector<uint8_t> present(detour->code.size());
   for (unsigned v = 0; v < thread.size(); ++v) {
@@ -162,6 +197,7 @@ bool rewrite(Thread& thread, uint64_t site, const image::Detour& detour) {
     record.trampoline_size = std::max(record.trampoline_size, built->trampoline.size());
     rewrites.push_back(std::move(*built));
   }
+  freeze_siblings(thread);
   for (unsigned v = 0; v < thread.size(); ++v) {
     thread.task(v).patch(record.trampoline[v], rewrites[v].trampoline);
     thread.task(v).patch(thread.run.translate(record.jump, v), rewrites[v].jump);
@@ -181,6 +217,8 @@ bool heat_up(Thread& thread, uint64_t site) {
   AddressSpace& space = thread.space();
   HiddenMemory& hidden = space.hidden;
   if (thread.process->borrows_space || space.owns_gs || hidden.impossible) return false;
+  // GHUMVEE must see which libraries ld.so opens.
+  if (space.thread_mode != ThreadMode::Serial && space.interpreter.contains(site)) return false;
   if (thread.uses_ipmon() && space.sites.contains(site)) return false;
   const unsigned heat = ++hidden.heat[site];
   const bool is_hot_process = hidden.attached || ++hidden.total_heat >= kHotProcess;
@@ -195,21 +233,52 @@ void speed_up(Thread& thread, uint64_t site) {
   const std::optional<image::Detour> detour = is_rewritten ? std::nullopt : plan_site(thread, site);
   hidden.heat[site] = kGivenUp;
   if (!is_rewritten && !detour) return;
-  hidden.attached = hidden.attached || attach_space(thread);
-  hidden.impossible = !hidden.attached;
-  if (hidden.impossible || (!thread.uses_ipmon() && !attach_thread(thread))) return;
+  if (!ensure_ipmon(thread)) return;
   if (is_rewritten || rewrite(thread, site, *detour)) hidden.heat[site] = 0;
+}
+
+bool attach_agents(Thread& thread) {
+  AddressSpace& space = thread.space();
+  if (!ensure_ipmon(thread)) return false;
+  const auto& clocks = space.clocks.emplace(true, agents::ClockBlock::size_for(thread.size()));
+  for (unsigned v = 0; v < thread.size(); ++v) {
+    if (clocks.file() &&
+        map_hidden(thread, v, space.hidden.clock_block[v], clocks.size(), &clocks.file())) {
+      continue;
+    }
+    space.clocks.reset();
+    return false;
+  }
+  fill_thread_blocks(thread);
+  return true;
+}
+
+void attach_parallel_thread(Thread& thread) {
+  OwnGroup& own = thread.own_group;
+  const auto& block = own.group->block;
+  bool is_mapped = static_cast<bool>(block.file());
+  for (unsigned v = 0; is_mapped && v < thread.size(); ++v) {
+    is_mapped =
+        own.block[v] != 0 || map_hidden(thread, v, own.block[v], block.size(), &block.file());
+  }
+  if (!is_mapped || !attach_thread(thread)) {
+    throw Failure("there is no room for the log of another thread of " + thread.process->path);
+  }
 }
 
 void restore_sites(Thread& thread, Range range) {
   auto& sites = thread.space().sites;
   const auto last = sites.lower_bound(range.end);
+  if (sites.lower_bound(range.start) != last) freeze_siblings(thread);
   for (auto site = sites.lower_bound(range.start); site != last; site = sites.erase(site)) {
     thread.patch(site->second.jump, site->second.original);
   }
 }
 
 void surrender_gs(Thread& thread) {
+  if (thread.space().is_parallel()) {
+    throw Failure(thread.process->path + " sets gs, which the agents need; use --threads serial");
+  }
   thread.space().owns_gs = true;
   restore_sites(thread, {0, replication::kUserSpaceEnd});
   for (const auto& task : thread.tasks) task->ipmon_block = 0;
@@ -235,10 +304,20 @@ bool ensure_staging(Thread& thread) {
 }
 
 void share_own_filter(Thread& thread) {
+  decltype(OwnFilter::judged) judged{};
+  if (thread.own_filter) judged = thread.own_filter->judged;
+  if (thread.space().is_parallel()) {
+    // No token guards the epoll table.
+    for (const unsigned number :
+         {SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2}) {
+      judged[number / 64] |= uint64_t{1} << number % 64;
+    }
+  } else if (!thread.own_filter) {
+    return;
+  }
   for (const auto& task : thread.tasks) {
-    if (!thread.own_filter || task->ipmon_block == 0) continue;
-    task->memory().put(task->ipmon_block + offsetof(ipmon::ThreadBlock, judged),
-                       thread.own_filter->judged);
+    if (task->ipmon_block == 0) continue;
+    task->memory().put(task->ipmon_block + offsetof(ipmon::ThreadBlock, judged), judged);
   }
 }
 

@@ -12,6 +12,10 @@ bool heat_up(Thread& thread, uint64_t site);
 
 // These need all variants stopped at a rendezvous.
 void speed_up(Thread& thread, uint64_t site);
+// Gives the process its clocks, and this thread IP-MON. False if there is no room for them.
+bool attach_agents(Thread& thread);
+// For a new thread that has a group of its own.
+void attach_parallel_thread(Thread& thread);
 // Puts back the code that sites in `range` had.
 void restore_sites(Thread& thread, Range range);
 // The program has set `gs`, so this address space goes back to ptrace.

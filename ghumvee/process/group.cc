@@ -51,11 +51,17 @@ void Group::leave(Thread& thread) {
 }
 
 void Group::kill(const Process* spared) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (killed_.exchange(true)) return;
   for (const auto& [process, membership] : processes_) {
     if (process == spared) continue;
     for (const pid_t pid : membership.pids) ::kill(pid, SIGKILL);
+  }
+  std::vector<std::weak_ptr<Group>> merged = predecessors_;
+  merged.push_back(successor_);
+  lock.unlock();
+  for (const std::weak_ptr<Group>& other : merged) {
+    if (const std::shared_ptr<Group> group = other.lock()) group->kill(spared);
   }
 }
 
@@ -121,14 +127,20 @@ void Group::vacate(const std::vector<Seat>& seats) {
   release(owner);
 }
 
-void Group::absorb(Thread& thread, const std::function<void()>& remap) {
+bool Group::absorb(Thread& thread, const std::function<void()>& remap) {
   const std::shared_ptr<Group> old = thread.process->group;
   // Both tokens are held while the block changes, so no request can succeed unseen.
   join(thread);
   try {
     block->seat(thread.seat).in_monitor = 1;
     if (!block->token.request(thread.seat)) answer_doorbell(thread);
-    while (block->token.owner() != thread.seat) thread.wait();
+    while (block->token.owner() != thread.seat) {
+      if (latest().get() != this) {
+        leave(thread);
+        return false;
+      }
+      thread.wait();
+    }
     catch_up(thread);
     for (Thread* member : thread.process->threads) {
       if (member != &thread && !member->has_exited) join(*member);
@@ -152,6 +164,22 @@ void Group::absorb(Thread& thread, const std::function<void()>& remap) {
     for (replication::Bell& bell : before.turn) ring(bell);
   }
   answer_doorbell(thread);
+  return true;
+}
+
+void Group::forward_to(const std::shared_ptr<Group>& successor, void (*errand)(Thread&)) {
+  const std::scoped_lock lock(mutex_, successor->mutex_);
+  successor_ = successor;
+  std::erase_if(successor->predecessors_, [](const auto& group) { return group.expired(); });
+  successor->predecessors_.push_back(weak_from_this());
+  for (const auto& [seat, member] : members_) member->send_errand(errand);
+}
+
+std::shared_ptr<Group> Group::latest() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Group> next = successor_;
+  lock.unlock();
+  return next ? next->latest() : shared_from_this();
 }
 
 uint64_t Group::announce_trap(Seat seat) {
@@ -223,7 +251,7 @@ void Group::answer_doorbell(Thread& caller) {
 // While threads wait for the token, its owner's fiber is woken now and then to look for a spin.
 void Group::watch(Tracer& tracer) {
   constexpr auto kPeriod = std::chrono::milliseconds(2);
-  while (!killed_ && size_ != 0) {
+  while (!killed_ && size_ != 0 && latest().get() == this) {
     const Clock::time_point end = Clock::now() + kPeriod;
     while (Clock::now() < end) tracer.wait(end);
     wake(block->token.owner());

@@ -44,9 +44,13 @@ class Group : public std::enable_shared_from_this<Group> {
   void release(replication::Seat seat);
   // For seats whose tasks are dead in all variants.
   void vacate(const std::vector<replication::Seat>& seats);
-  // Moves the thread's process, which must be alone in its group, into this one. `remap` must put
-  // this group's block in place of the old one.
-  void absorb(Thread& thread, const std::function<void()>& remap);
+  // Moves the thread's process into this group, and leaves it with the token. `remap` must put this
+  // group's block in place of the old one. False if this group is merged into another first.
+  bool absorb(Thread& thread, const std::function<void()>& remap);
+  // This group has been merged into `successor`; its remaining members get `errand`.
+  void forward_to(const std::shared_ptr<Group>& successor, void (*errand)(Thread&));
+  // This group, or the one that it has been merged into.
+  std::shared_ptr<Group> latest();
 
   // Tells followers that wait in IP-MON to trap as the leader has. Returns the entry's position.
   uint64_t announce_trap(replication::Seat seat);
@@ -67,6 +71,7 @@ class Group : public std::enable_shared_from_this<Group> {
   void collect_counts();
 
   SharedMemory<replication::GroupBlock> block;
+  std::atomic<bool> is_parallel = false;  // its token orders nothing, so no process can join
 
  private:
   void wake(replication::Seat seat);
@@ -82,6 +87,8 @@ class Group : public std::enable_shared_from_this<Group> {
     unsigned threads = 0;
   };
   std::map<const Process*, Membership> processes_;
+  std::shared_ptr<Group> successor_;
+  std::vector<std::weak_ptr<Group>> predecessors_;
   std::atomic<size_t> size_ = 0;
   std::atomic<size_t> process_count_ = 0;
   std::atomic<bool> killed_ = false;

@@ -5,6 +5,8 @@ process_dep = declare_dependency(
     'code_cache.cc',
     'fast_path.cc',
     'group.cc',
+    'merging.cc',
+    'parallel.cc',
     'placement.cc',
     'record.cc',
     'run.cc',

@@ -58,8 +58,9 @@ class Observer {
   }
   // A bit for each argument of the agreed call whose bytes may differ.
   virtual unsigned tolerated_arguments(Thread& /*thread*/) { return 0; }
-  // True keeps IP-MON from taking calls on this descriptor of the stopped leader.
-  virtual bool guards_descriptor(Thread& /*thread*/, uint64_t /*fd*/) { return false; }
+  // An atomic instruction that no agent sees, at the address that the linker gave it.
+  virtual void unordered_atomic(Thread& /*thread*/, const CodeMapping& /*mapping*/,
+                                uint64_t /*address*/, bool /*runs_in_parallel*/) {}
 
   // If set, every entry that IP-MON writes comes to log_entry, in order, with its time. No task
   // need be stopped, and the entry is a copy of memory that the variants can write.

@@ -39,6 +39,7 @@ Placement::~Placement() {
 }
 
 void Placement::note_stop(Thread& thread) {
+  if (thread.own_group.group) return;
   if (++recent_ >= kBusy && !core_) {
     const Clock::time_point now = Clock::now();
     if (now - counting_since_ < kPeriod) gather(sched_getcpu());

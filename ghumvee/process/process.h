@@ -31,7 +31,8 @@ struct LocalFile {
   std::vector<std::string> contents;
 };
 
-// One end of a pipe or socket pair that the process has made, or a signalfd.
+// One end of a pipe or socket pair that the process has made, or a descriptor that returns a
+// sigval.
 struct Channel {
   uint32_t peer = 0;
   uint64_t forks_checked = 0;  // no child made before that count has it too
@@ -76,6 +77,10 @@ struct Process {
   };
   State state = State::Running;
   const Thread* executing = nullptr;
+  bool is_moving = false;  // to the group into which its own has been merged
+  // Where threads run in parallel, GHUMVEE still acts for one at a time.
+  const Thread* in_monitor = nullptr;
+  std::deque<Thread*> awaiting_monitor;
   bool followers_killed = false;
   std::optional<int> status;  // the leader's, once its main thread is dead
   std::vector<replication::Seat> vacated_seats;

@@ -33,6 +33,10 @@ class Record {
   void add(replication::Item::Kind kind, uint8_t argument, uint64_t value) {
     pieces_.push_back({{kind, argument, value}});
   }
+  void add_bytes(uint8_t argument, uint64_t source, uint64_t length) {
+    pieces_.push_back({{replication::Item::Kind::Bytes, argument, length}, source});
+  }
+  void drop_last(size_t count) { pieces_.resize(pieces_.size() - count); }
 
  private:
   syscalls::Arguments arguments_{};

@@ -14,7 +14,24 @@ uint64_t raw_time() {
   return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
 }
 
-Run::Run(const Settings& chosen, Observer& watcher) : settings(chosen), observer(watcher) {
+namespace {
+
+Settings with_environment(Settings settings) {
+  const char* cache = getenv("XDG_CACHE_HOME");
+  const char* home = getenv("HOME");
+  if (cache != nullptr && *cache != '\0') {
+    settings.stand_ins = std::string(cache) + "/mvee/runtime/replaces";
+  } else if (home != nullptr) {
+    settings.stand_ins = std::string(home) + "/.cache/mvee/runtime/replaces";
+  }
+  settings.disable_agent = getenv("MVEE_TEST_DISABLE_AGENT") != nullptr;
+  return settings;
+}
+
+}  // namespace
+
+Run::Run(const Settings& chosen, Observer& watcher)
+    : settings(with_environment(chosen)), observer(watcher) {
   start_ticks_ = read_time_stamp();
   start_time_ = raw_time();
   const uint64_t runtime =

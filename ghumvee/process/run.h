@@ -34,8 +34,9 @@ struct CallCounts {
 };
 
 struct Outcome {
-  std::optional<int> first_status;  // as from waitpid
-  std::optional<int> failure;       // one of mvee's own exit statuses
+  std::optional<int> first_status;          // as from waitpid
+  std::optional<int> failure;               // one of mvee's own exit statuses
+  ThreadMode threads = ThreadMode::Serial;  // of the first program
   bool diverged = false;
   bool stalled = false;
   CallCounts calls;
@@ -46,7 +47,9 @@ class Run {
   Run(const Settings& chosen, Observer& watcher);
 
   [[nodiscard]] unsigned size() const { return settings.variants; }
-  [[nodiscard]] bool uses_ipmon() const { return settings.ipmon != syscalls::Level::Off; }
+  [[nodiscard]] bool uses_ipmon() const {
+    return settings.widest_level() != syscalls::Level::Off || settings.demands_agents();
+  }
   // One of the leader's addresses, as `variant` has it.
   [[nodiscard]] uint64_t translate(uint64_t address, unsigned variant) const {
     return variants[0].map.translate(address, variants[variant].map);

@@ -38,9 +38,9 @@ void act_without_handler(Thread& thread, const siginfo_t& signal) {
   thread.run.observer.signal_delivered(thread, signal);
   if ((signal_bit(signal.si_signo) & kStopping) == 0) return thread.leader().suffer(signal);
   // Whoever will continue this process may be waiting for the token.
-  thread.group().release(thread.seat);
+  thread.release_token();
   thread.leader().suffer(has_been_continued(thread.leader()) ? siginfo_t{} : signal);
-  Group::acquire(thread);
+  thread.acquire_token();
 }
 
 }  // namespace

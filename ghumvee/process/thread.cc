@@ -90,6 +90,37 @@ void Thread::report_gap(const std::string& code, const std::string& path,
   run.observer.gap({code, path, message}, process->is_first_program);
 }
 
+void Thread::release_token() {
+  group().release(seat);
+  leave_monitor();
+}
+
+void Thread::acquire_token() {
+  Group::acquire(*this);
+  enter_monitor();
+}
+
+void Thread::enter_monitor() {
+  if (!own_group.group || process->in_monitor == this) return;
+  if (process->in_monitor == nullptr) {
+    process->in_monitor = this;
+  } else {
+    process->awaiting_monitor.push_back(this);
+  }
+  while (process->in_monitor != this) wait();
+}
+
+void Thread::leave_monitor() {
+  std::deque<Thread*>& waiting = process->awaiting_monitor;
+  std::erase(waiting, this);
+  if (process->in_monitor != this) return;
+  process->in_monitor = nullptr;
+  if (waiting.empty()) return;
+  process->in_monitor = waiting.front();
+  waiting.front()->wake();
+  waiting.pop_front();
+}
+
 void Thread::settle(Station& home) {
   {
     const std::lock_guard lock(mutex_);
@@ -142,7 +173,7 @@ void Thread::wait(Clock::time_point deadline) {
     }
   };
   check_alive();
-  tracer().wait(deadline);
+  if (!has_errands_) tracer().wait(deadline);
   check_alive();
   run_errands();
 }

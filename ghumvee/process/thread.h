@@ -39,7 +39,9 @@ class Thread : public std::enable_shared_from_this<Thread> {
   [[nodiscard]] unsigned size() const { return run.size(); }
   [[nodiscard]] Task& leader() const { return *tasks[0]; }
   [[nodiscard]] Task& task(unsigned variant) const { return *tasks[variant]; }
-  [[nodiscard]] Group& group() const { return *process->group; }
+  [[nodiscard]] Group& group() const {
+    return own_group.group ? *own_group.group : *process->group;
+  }
   [[nodiscard]] AddressSpace& space() const { return *process->space; }
   [[nodiscard]] Tracer& tracer() const { return station_->tracer; }
   [[nodiscard]] Station& station() const { return *station_; }
@@ -75,6 +77,13 @@ class Thread : public std::enable_shared_from_this<Thread> {
   void report_gap(const std::string& code, const std::string& path,
                   const std::string& message) const;
 
+  // Lets the others of its group and process go on, and waits until it may act again.
+  void release_token();
+  void acquire_token();
+  // The part of that which concerns threads that run in parallel.
+  void enter_monitor();
+  void leave_monitor();
+
   // The calling fiber serves this thread from now on; `leave` ends that.
   void settle(Station& home);
   void leave();
@@ -91,6 +100,7 @@ class Thread : public std::enable_shared_from_this<Thread> {
   std::vector<std::unique_ptr<Task>> tasks;
   std::vector<Arrival> arrivals;
 
+  OwnGroup own_group;     // if it runs in parallel with the others
   pid_t visible_tid = 0;  // as the program knows it
   uint64_t blocked_signals = 0;
   PerVariant robust_list{};

@@ -5,11 +5,11 @@
 
 namespace mvee {
 
+using replication::kFreshMapping;
 using replication::kPageSize;
 
 TrampolinePage* find_trampoline_page(Thread& thread, uint64_t site) {
   constexpr uint64_t kReach = replication::kGiB;
-  constexpr uint64_t kFresh = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
   std::vector<TrampolinePage>& pages = thread.space().trampoline_pages;
   for (TrampolinePage& page : pages) {
     if (page.address[0] - site + kReach < 2 * kReach &&
@@ -26,7 +26,7 @@ TrampolinePage* find_trampoline_page(Thread& thread, uint64_t site) {
       page.address[mapped] = replication::align_down(thread.run.translate(site, mapped)) +
                              distance + (is_fixed ? mapped * kPageSize : 0);
       const syscalls::Arguments args{page.address[mapped], kPageSize, PROT_READ | PROT_EXEC,
-                                     kFresh};
+                                     kFreshMapping};
       if (thread.task(mapped).call(SYS_mmap, args) < 0) break;
     }
     if (mapped == thread.size()) return &pages.emplace_back(page);

@@ -6,6 +6,7 @@ tracee_dep = declare_dependency(
     'task.cc',
     'task_signals.cc',
     'time_stamps.cc',
+    'timeouts.cc',
     'tracer.cc',
     dependencies: [base_dep, ipmon_dep, loader_dep],
   ),

@@ -14,6 +14,7 @@
 #include <sstream>
 
 #include "ghumvee/base/error.h"
+#include "ipmon/image.h"
 #include "replication/results.h"
 
 namespace mvee {
@@ -65,16 +66,18 @@ Registers Task::get_registers() {
   return values;
 }
 
+bool Task::is_untouched() const {
+  return in_kernel_ && std::memcmp(&*in_kernel_, &registers, sizeof registers) == 0;
+}
+
 void Task::set_registers(const Registers& values) {
-  is_untouched_ = false;
-  at_exit_.reset();
+  in_kernel_.reset();
   request(PTRACE_SETREGS, 0, reinterpret_cast<uint64_t>(&values));
 }
 
 void Task::restart(int operation, int signal) {
   state_ = State::Running;
-  is_untouched_ = false;
-  at_exit_.reset();
+  in_kernel_.reset();
   request(operation, 0, signal);
   tracer_->expect(ipmon_block == 0 ? tid() : 0);
 }
@@ -130,7 +133,7 @@ Stop Task::await_stop(Registers& current) {
 std::optional<Stop> Task::poll() {
   if (put_back_) return std::exchange(put_back_, std::nullopt);
   const std::optional<Stop> stop = next_stop(registers);
-  if (stop) is_untouched_ = true;
+  if (stop) in_kernel_ = registers;
   return stop;
 }
 
@@ -149,10 +152,33 @@ Stop Task::halt() {
   }
 }
 
+void Task::resume_after(const Stop& stop) {
+  if (stop.kind != Stop::Kind::Interrupt) return put_back(stop);
+  if (registers.in_call() && replication::is_restart(registers.result())) {
+    const bool is_in_gate = registers.rip == runtime_.ipmon() + ipmon::header().gate_return;
+    registers.rewind_call();
+    // A signal may have been held meanwhile.
+    if (is_in_gate) registers.rip = runtime_.ipmon() + ipmon::header().gate_check;
+  }
+  resume();
+}
+
+void Task::freeze() {
+  if (death() || is_stopped() || !mailbox_->stops.empty()) return;
+  if (ptrace(PTRACE_INTERRUPT, tid(), nullptr, nullptr) != 0) return;
+  siginfo_t event{};
+  // The main thread of a dying process reports nothing until the others have been reaped.
+  for (unsigned looks = 1; event.si_pid == 0 && (looks % 1024 != 0 || !is_dying()); ++looks) {
+    if (waitid(P_PID, tid(), &event, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0) return;
+    sched_yield();
+  }
+}
+
 void Task::resume() {
   Registers values = registers;
   values.leave_call();
-  if (!at_exit_ || std::memcmp(&*at_exit_, &registers, sizeof registers) != 0)
+  // A call that has not run, or that the kernel would restart, must be left.
+  if (state_ == State::AtCallEntry || !is_untouched() || replication::is_restart(values.result()))
     set_registers(values);
   restart(PTRACE_CONT);
 }
@@ -210,7 +236,7 @@ int64_t Task::run(uint64_t number, const syscalls::Arguments& args, bool interru
 }
 
 int64_t Task::run_in_place() {
-  if (state_ != State::AtCallEntry || !is_untouched_) {
+  if (state_ != State::AtCallEntry || !is_untouched()) {
     return run(registers.call_number(), registers.arguments(), false);
   }
   // Nothing but death can come between a call's entry and its exit, and only rax changes.
@@ -221,7 +247,7 @@ int64_t Task::run_in_place() {
   values.set_result(request(PTRACE_PEEKUSER, offsetof(user_regs_struct, rax)));
   mailbox_->stops.pop_front();
   state_ = State::Elsewhere;
-  if (!replication::is_restart(values.result())) at_exit_ = values;
+  if (!replication::is_restart(values.result())) in_kernel_ = values;
   return values.result();
 }
 

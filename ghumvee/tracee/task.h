@@ -15,6 +15,7 @@
 
 #include "ghumvee/arch/registers.h"
 #include "ghumvee/tracee/memory.h"
+#include "ghumvee/tracee/timeouts.h"
 #include "ghumvee/tracee/tracer.h"
 #include "loader/stub/stub.h"
 
@@ -72,6 +73,11 @@ class Task {
   Stop wait();
   // Stops a running task where it stands. If another stop comes first, that is what it returns.
   Stop halt();
+  // After halt(), and any calls since: goes on as if nothing had happened.
+  void resume_after(const Stop& stop);
+  // Makes sure that the task runs no instruction until the calling fiber next waits. Its own fiber
+  // then sees a stale Interrupt.
+  void freeze();
   // The next poll() gives this stop again.
   void put_back(const Stop& stop) { put_back_ = stop; }
   // Goes on with `registers`; a call that it is stopped at is skipped.
@@ -93,6 +99,8 @@ class Task {
   void return_from_signal();
   // Lets the kernel show any signal that is deliverable now.
   void collect_signals();
+  // Room for an argument that must last while other threads run, beyond the stack's red zone.
+  [[nodiscard]] uint64_t below_stack(uint64_t size) const { return below_stack(registers, size); }
   // The task that the last call made.
   [[nodiscard]] pid_t child() const { return child_; }
   // Until the stub is mapped, a copy of its instructions serves, at this address.
@@ -131,8 +139,12 @@ class Task {
  private:
   enum class State : uint8_t { Running, AtCallEntry, Elsewhere };
 
+  static uint64_t below_stack(const Registers& values, uint64_t size) {
+    return replication::align_down(values.rsp - 128 - size, 16);
+  }
   long request(int operation, uint64_t address = 0, uint64_t data = 0) const;
   Registers get_registers();
+  [[nodiscard]] bool is_untouched() const;
   void set_registers(const Registers& values);
   void restart(int operation, int signal = 0);
   std::optional<Stop> next_stop(Registers& current);
@@ -156,10 +168,10 @@ class Task {
   std::optional<uint64_t> program_mask_;  // while the real mask is ours
   bool awaiting_carrier_ = false;
   bool stepping_ = false;
-  bool is_untouched_ = false;         // the kernel still has the registers with which it stopped
-  std::optional<Registers> at_exit_;  // what the kernel has after run_in_place
+  std::optional<Registers> in_kernel_;  // what the kernel has, if it can go on with that
   bool attention_ = false;
   bool hid_interruption_ = false;
+  RestartedTimeout timeout_;
 };
 
 }  // namespace mvee

@@ -51,6 +51,7 @@ void Task::settle_interrupted_call(Registers& current) {
   if (held_.empty()) {
     if (!after_call || current.result() != -EINTR || current.call_number() == SYS_close) return;
     current.set_result(replication::kRestartAlways);
+    timeout_.shorten(current, memory(), below_stack(current, sizeof(timespec)));
     hid_interruption_ = true;
   } else if (after_call) {
     if (current.result() == replication::kRestartAlways && hid_interruption_) {

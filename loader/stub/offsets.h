@@ -9,4 +9,8 @@
 #define STUB_PARK_RETURN 0x717
 #define STUB_SITES 0x720
 #define STUB_HOOK 0x800
+#define STUB_AGENT 0xa00
+#define STUB_AGENT_TRAP 0xa60
+#define STUB_AGENT_TRAP_RETURN 0xa6b
+#define STUB_IPMON 0x2000
 #define STUB_REPORT_CALL 0x3ffffff1

@@ -28,14 +28,16 @@ struct Runtime {
   [[nodiscard]] uint64_t park() const { return base + STUB_PARK; }
   [[nodiscard]] uint64_t park_return() const { return base + STUB_PARK_RETURN; }
   [[nodiscard]] replication::Range vdso_sites() const {
-    return {base + STUB_SITES, base + replication::kPageSize};
+    return {base + STUB_SITES, base + STUB_AGENT};
   }
+  [[nodiscard]] uint64_t agent() const { return base + STUB_AGENT; }
+  [[nodiscard]] uint64_t agent_trap_return() const { return base + STUB_AGENT_TRAP_RETURN; }
   // For the arguments of injected calls. Whoever holds the run token may use it.
   [[nodiscard]] uint64_t scratch() const { return base + replication::kPageSize; }
   // Zeros for `gs` to point to in a thread that does not use IP-MON.
   [[nodiscard]] uint64_t idle_block() const { return scratch() + kScratchSize; }
   [[nodiscard]] uint64_t park_lock() const { return idle_block() + 56; }
-  [[nodiscard]] uint64_t ipmon() const { return scratch() + replication::kPageSize; }
+  [[nodiscard]] uint64_t ipmon() const { return base + STUB_IPMON; }
   [[nodiscard]] bool in_ipmon(uint64_t address) const {
     return address >= ipmon() && address < base + kSize;
   }

@@ -3,8 +3,10 @@
    holds the few instructions through which GHUMVEE makes the process run calls of its choosing. */
 #include <asm/unistd.h>
 
+#include "ipmon/offsets.h"
 #include "loader/stub/offsets.h"
 #include "syncagents/include/mvee/implicit_input.h"
+#include "syncagents/protocol/agent.h"
 
   .section .stub, "ax"
 /* A call that is sent on to `call_return` reports its result by trapping again, which leaves the
@@ -103,6 +105,42 @@ replicate:
   .cfi_adjust_cfa_offset -16
   pop_word %rax
   ret
+  .cfi_endproc
+
+/* The agent's two functions. They do nothing until GHUMVEE has told the thread where they lead. */
+.macro agent_entry offset, label
+  .org STUB_AGENT + \offset - STUB_SITES, 0xcc
+  cmpq $0, %gs:IPMON_AT_BEGIN_OPERATION
+  jne \label
+  ret
+.endm
+.macro enter_ipmon label, entry
+\label:
+  cmpl $IPMON_MAGIC, %gs:IPMON_AT_MAGIC
+  jne .Lown_gs
+  jmp *%gs:\entry
+.endm
+
+  .cfi_startproc
+  agent_entry MVEE_AGENT_BEGIN, .Lbegin
+  agent_entry MVEE_AGENT_END, .Lend
+  enter_ipmon .Lbegin, IPMON_AT_BEGIN_OPERATION
+  enter_ipmon .Lend, IPMON_AT_END_OPERATION
+.Lown_gs:
+  ret
+
+/* IP-MON comes here to meet GHUMVEE before an operation: for a signal, or because variants differ. */
+  .org STUB_AGENT_TRAP - STUB_SITES, 0xcc
+  .irp register, rax, rcx, r11
+  push_word %\register
+  .endr
+  mov $STUB_REPORT_CALL, %eax
+  syscall
+  .org STUB_AGENT_TRAP_RETURN - STUB_SITES, 0xcc
+  .irp register, r11, rcx, rax
+  pop_word %\register
+  .endr
+  jmp .Lbegin
   .cfi_endproc
 
   .section .note.GNU-stack, "", @progbits

@@ -46,7 +46,7 @@ void record_signal_event(const Recorder& out, const abi::SignalEvent& event) {
   if ((event.notify & kThreadId) != 0) out.value(event.thread);
 }
 
-// With SIGEV_THREAD, the value points to bytes that the kernel will send to a netlink socket.
+// With SIGEV_THREAD, the value points to words that the kernel will send to a netlink socket.
 template <class Recorder>
 void record_queue_notification(const Recorder& out, const abi::SignalEvent& event) {
   constexpr uint32_t kThread = 2;
@@ -54,7 +54,10 @@ void record_queue_notification(const Recorder& out, const abi::SignalEvent& even
   if (event.notify != kThread) return record_signal_event(out, event);
   out.value(event.notify);
   out.value(event.signal);
-  out.bytes(event.value, kCookieWords * 8);
+  for (uint64_t index = 0, word = 0; index < kCookieWords; ++index) {
+    if (!out.read(event.value + index * sizeof word, word)) return;
+    out.cookie(word);
+  }
 }
 
 // Each bit of a timex's `modes` makes the kernel read one member.

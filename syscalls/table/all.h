@@ -10,6 +10,7 @@
 #include "syscalls/table/checks.h"
 #include "syscalls/table/clocks.h"
 #include "syscalls/table/descriptors.h"
+#include "syscalls/table/emulated.h"
 #include "syscalls/table/fcntl.h"
 #include "syscalls/table/files.h"
 #include "syscalls/table/ioctl.h"
@@ -55,7 +56,7 @@ inline constexpr std::array kCalls = table::sorted_by_number(
     table::kIpcCalls, table::kFcntlCalls, table::kPrctlCalls, table::kTerminalRequests,
     table::kFileRequests, table::kSocketRequests, table::kUnknownRequest, table::kMountCalls,
     table::kQuotaCalls<nr::quotactl>, table::kQuotaCalls<nr::quotactl_fd>, table::kSecurityCalls,
-    table::kSystemCalls, table::kRefusedCalls);
+    table::kSystemCalls, table::kEmulatedCalls, table::kRefusedCalls);
 
 static_assert(table::first_to_break(kCalls, table::lengths_refer_to_sizes) == -1);
 static_assert(table::first_to_break(kCalls, table::fields_fit) == -1);

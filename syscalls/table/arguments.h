@@ -18,6 +18,10 @@ constexpr Argument directory(const char* name = "dirfd") { return {name, Kind::D
 constexpr Argument closed(const char* name) { return {name, Kind::ClosedDescriptor}; }
 constexpr Argument address(const char* name = "addr") { return {name, Kind::Address}; }
 constexpr Argument pointer(const char* name) { return {name, Kind::Pointer}; }
+// The kernel answers EINVAL to any larger value, before it does anything.
+constexpr Argument int32_up_to(const char* name, uint32_t largest) {
+  return {.name = name, .kind = Kind::Int, .limit = largest};
+}
 inline constexpr Argument kFlags = int32("flags");
 
 // Strings.

@@ -12,6 +12,12 @@ constexpr Row refused_ioctl(const char* name, uint32_t request, uint8_t error, c
   return refused(nr::ioctl, error, reason, {descriptor(), int32("request")}).when(name, 1, request);
 }
 
+// The structure grows between kernel versions, and the request holds its size.
+constexpr Row process_info(uint16_t size) {
+  return ioctl("PIDFD_GET_INFO", 0xc000ff0b | size << 16, in_out("info", {size, {data_at(0, 8)}}))
+      .input();
+}
+
 // The kernel's structures, which are shorter than glibc's.
 inline constexpr Element kTermios{36};
 inline constexpr Element kTermios2{44};
@@ -115,6 +121,10 @@ inline constexpr Call kFileRequests[] = {
     ioctl("NS_GET_PARENT", 0xb702),
     ioctl("NS_GET_NSTYPE", 0xb703).input(),
     ioctl("NS_GET_OWNER_UID", 0xb704, out("uid", kInt)).input(),
+    process_info(64),
+    process_info(72),
+    process_info(80),
+    process_info(88),
     refused_ioctl("FIFREEZE", 0xc0045877, EOPNOTSUPP,
                   "It could freeze the file system under the monitor."),
     refused_ioctl("FIDEDUPERANGE", 0xc0189436, EOPNOTSUPP,

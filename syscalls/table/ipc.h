@@ -15,8 +15,12 @@ inline constexpr Argument kSemaphoreOperations =
     array(in("sops", {6}), capacity_in(2).rejected_above(INT32_MAX));
 inline constexpr const char* kUnknownCommand =
     "The command is unknown, so its argument cannot be compared.";
-inline constexpr const char* kUnknownSetSize = "Only the kernel knows how long the array is.";
 
+// Only the kernel knows how long the array is.
+constexpr Row whole_set(const char* name, uint32_t command) {
+  return handler(nr::semctl, {int32("semid"), kUnused, int32("cmd"), pointer("array")})
+      .when(name, 2, command);
+}
 constexpr Row ipc_control(uint16_t number, const char* name, uint32_t command,
                           const Argument& argument = kUnused) {
   if (number == nr::semctl) {
@@ -76,10 +80,8 @@ inline constexpr Call kIpcCalls[] = {
     ipc_control(nr::semctl, "SEM_STAT", 18, out("buf", {kSemaphoreStatusSize})).input(),
     ipc_control(nr::semctl, "SEM_INFO", 19, out("buf", {40})).input(),
     ipc_control(nr::semctl, "SEM_STAT_ANY", 20, out("buf", {kSemaphoreStatusSize})).input(),
-    refused(nr::semctl, EINVAL, kUnknownSetSize, {int32("semid"), kUnused, int32("cmd")})
-        .when("GETALL", 2, 13),
-    refused(nr::semctl, EINVAL, kUnknownSetSize, {int32("semid"), kUnused, int32("cmd")})
-        .when("SETALL", 2, 17),
+    whole_set("GETALL", 13),
+    whole_set("SETALL", 17),
     refused(nr::semctl, EINVAL, kUnknownCommand, {int32("semid"), kUnused, int32("cmd")}),
 
     leader(nr::mq_open, {string("name"), kFlags, int32("mode"), in("attr", {64, {data_at(8, 16)}})})
@@ -96,9 +98,7 @@ inline constexpr Call kIpcCalls[] = {
         .blocks(),
     leader(nr::mq_notify,
            {descriptor("mqdes"),
-            nested("sevp", Flow::In, shaped(Shape::QueueNotification, sizeof(abi::SignalEvent)))})
-        .caveat("With SIGEV_THREAD, glibc sends a function's address through the kernel, which is "
-                "a divergence."),
+            nested("sevp", Flow::In, shaped(Shape::QueueNotification, sizeof(abi::SignalEvent)))}),
     leader(nr::mq_getsetattr,
            {descriptor("mqdes"), in("newattr", {64, {data_at(0, 8)}}), out("oldattr", {64})}),
 };

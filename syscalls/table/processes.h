@@ -38,7 +38,7 @@ inline constexpr Call kProcessCalls[] = {
     leader(nr::unshare, {int64("flags")}),
     leader(nr::setns, {descriptor(), int32("nstype")}),
     leader(nr::personality, {int32("persona")}).caveat("It applies to the leader alone."),
-    leader(nr::pidfd_open, {kPid, kFlags}),
+    leader(nr::pidfd_open, {kPid, int32_up_to("flags", 0xffff)}),
     leader(nr::pidfd_getfd, {descriptor("pidfd"), int32("targetfd"), kFlags}),
     leader(nr::process_mrelease, {descriptor("pidfd"), kFlags}),
     leader(nr::kcmp, {int32("pid1"), int32("pid2"), int32("type"), int32("idx1"), int32("idx2")})
@@ -125,8 +125,8 @@ inline constexpr Call kSchedulingCalls[] = {
            {kPid, out_bytes("attr", capacity_in(2), Fill::Whole), int32("size"), kFlags})
         .input(),
     // The kernel answers a size that it does not know by writing its own.
-    leader(nr::sched_setattr,
-           {kPid, in_out("attr", shaped(Shape::SelfSized, 4), When::SuccessOrTooSmall), kFlags}),
+    handler(nr::sched_setattr,
+            {kPid, in_out("attr", shaped(Shape::SelfSized, 4), When::SuccessOrTooSmall), kFlags}),
     leader(nr::sched_get_priority_max, {int32("policy")}).input(kBase),
     leader(nr::sched_get_priority_min, {int32("policy")}).input(kBase),
     leader(nr::sched_rr_get_interval, {kPid, out("tp", kTimespec)}).input(kBase),

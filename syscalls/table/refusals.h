@@ -6,10 +6,6 @@
 namespace mvee::syscalls::table {
 
 inline constexpr const char* kRingIo = "Ring I/O would bypass comparison.";
-inline constexpr const char* kAsynchronousIo =
-    "The kernel would read and fill buffers after the call has returned.";
-inline constexpr const char* kForeignMemory =
-    "It reaches into a process's memory, and would reach only its leader.";
 inline constexpr const char* kKernelCode = "Code in the kernel is beyond any monitor.";
 inline constexpr const char* kPortIo = "Port I/O would bypass comparison.";
 inline constexpr const char* kSegments =
@@ -26,19 +22,10 @@ inline constexpr Call kRefusedCalls[] = {
     refused(nr::io_uring_setup, ENOSYS, kRingIo),
     refused(nr::io_uring_enter, ENOSYS, kRingIo),
     refused(nr::io_uring_register, ENOSYS, kRingIo),
-    refused(nr::io_setup, ENOSYS, kAsynchronousIo),
-    refused(nr::io_destroy, ENOSYS, kAsynchronousIo),
-    refused(nr::io_submit, ENOSYS, kAsynchronousIo),
-    refused(nr::io_cancel, ENOSYS, kAsynchronousIo),
-    refused(nr::io_getevents, ENOSYS, kAsynchronousIo),
-    refused(nr::io_pgetevents, ENOSYS, kAsynchronousIo),
-    refused(nr::vmsplice, ENOSYS,
-            "The pipe would keep the pages, which can change after they are compared."),
     refused(nr::userfaultfd, ENOSYS, "Pages would be filled in the leader alone."),
     refused(nr::ptrace, EPERM, "Every task already has the monitor as its tracer."),
-    refused(nr::process_vm_readv, ENOSYS, kForeignMemory),
-    refused(nr::process_vm_writev, ENOSYS, kForeignMemory),
-    refused(nr::process_madvise, ENOSYS, kForeignMemory),
+    refused(nr::process_madvise, ENOSYS,
+            "It reaches into a process's memory, and would reach only its leader."),
 
     refused(nr::rseq, ENOSYS, kRestartable),
     refused(nr::rseq_slice_yield, ENOSYS, "It needs rseq."),
@@ -51,8 +38,6 @@ inline constexpr Call kRefusedCalls[] = {
             "The monitor redirects control flow, which a shadow stack forbids."),
     refused(nr::fchroot, ENOSYS,
             "Followers need the same root to exec, and have no descriptor for it."),
-    refused(nr::sysfs, ENOSYS,
-            "It fills a buffer whose size nobody states. /proc/filesystems replaces it."),
     refused(nr::uselib, ENOSYS, "It maps code outside the variant's slice."),
     refused(nr::modify_ldt, ENOSYS, kSegments),
     refused(nr::set_thread_area, ENOSYS, kSegments),

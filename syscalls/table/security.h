@@ -56,6 +56,7 @@ inline constexpr Call kSecurityCalls[] = {
     leader(nr::landlock_create_ruleset, {extensible("attr", 1), size("size"), kFlags}),
     landlock_rule(in("rule_attr", {12})).when("LANDLOCK_RULE_PATH_BENEATH", 1, 1),
     landlock_rule(in("rule_attr", {16})).when("LANDLOCK_RULE_NET_PORT", 1, 2),
+    landlock_rule(pointer("rule_attr")).when("0", 1, 0),
     refused(nr::landlock_add_rule, EINVAL, "The type of rule is unknown, so it cannot be compared.",
             {descriptor("ruleset_fd"), int32("rule_type")}),
     leader(nr::landlock_restrict_self, {descriptor("ruleset_fd"), kFlags}),

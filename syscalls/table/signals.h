@@ -5,7 +5,7 @@
 
 namespace mvee::syscalls::table {
 
-inline constexpr Argument kSignal = int32("sig");
+inline constexpr Argument kSignal = int32_up_to("sig", 64);
 inline constexpr Argument kSetSize = size("sigsetsize");
 inline constexpr Element kSignalAction{
     32, {address_at(0), data_at(8, 8), address_at(16), data_at(24, 8)}};

@@ -125,3 +125,33 @@ CASE(mq_open) {
   IS(3, mq_timedreceive, queue, text, sizeof(text), &priority, NULL);
   CHECK(memcmp(text, "abc", 3) == 0 && is_dirty(text + 3, 13) && priority == 9);
 }
+
+CASE(whole_semaphore_set) {
+  enter_namespaces();
+  const int id = (int)OK(semget, IPC_PRIVATE, 3, 0600);
+  DIRTY(unsigned short[4], values);
+  for (int index = 0; index < 3; ++index) values[index] = index + 7;
+  OK(semctl, id, 0, SETALL, values);
+  dirty(values, sizeof(values));
+  OK(semctl, id, 0, GETALL, values);
+  CHECK(values[0] == 7 && values[2] == 9 && is_dirty(&values[3], 2));
+  IS(0, semctl, id, 0, IPC_RMID);
+}
+
+static void tell_of_message(union sigval value) {
+  CHECK(write(*(int*)value.sival_ptr, "", 1) == 1);
+}
+
+// glibc sends the function and its argument through a netlink socket to a thread of its own.
+ONCE(notification_by_thread) {
+  enter_namespaces();
+  const mqd_t queue = mq_open("/q", O_RDWR | O_CREAT, 0600, NULL);
+  int ends[2];
+  CHECK(queue >= 0 && pipe(ends) == 0);
+  const struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+                                 .sigev_notify_function = tell_of_message,
+                                 .sigev_value.sival_ptr = &ends[1]};
+  char byte;
+  CHECK(mq_notify(queue, &event) == 0 && mq_send(queue, "a", 1, 0) == 0);
+  CHECK(read(ends[0], &byte, 1) == 1);
+}

@@ -1,7 +1,9 @@
 // Each case puts one byte of dirt where the kernel acts on it, and so must diverge. This also shows
 // that dirt differs between variants, without which the other programs would prove nothing.
+#include <linux/aio_abi.h>
 #include <linux/filter.h>
 #include <poll.h>
+#include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/un.h>
@@ -69,4 +71,25 @@ CASE(fcntl) {
 CASE(msgsnd) {
   const long type = secret();
   IS(-EINVAL, msgsnd, -1, &type, 0L, 0);
+}
+
+// Both vmsplice and io_submit are compared as this call.
+CASE(pwritev2) {
+  static aio_context_t context;
+  if (context == 0) OK(io_setup, kRounds, &context);
+  const unsigned char byte = secret();
+  struct iocb request = {.aio_lio_opcode = IOCB_CMD_PWRITE,
+                         .aio_fildes = new_file("f", ""),
+                         .aio_buf = (uintptr_t)&byte,
+                         .aio_nbytes = 1};
+  IS(1, io_submit, context, 1L, (struct iocb*[]){&request});
+}
+
+CASE(semctl) {
+  static int id = -1;
+  if (id < 0) {
+    enter_namespaces();
+    id = (int)OK(semget, IPC_PRIVATE, 2, 0600);
+  }
+  OK(semctl, id, 0, SETALL, ((unsigned short[]){1, secret()}));
 }

@@ -1,6 +1,6 @@
 families = [
-  'descriptors', 'files', 'ipc', 'memory', 'options', 'processes', 'requests', 'signals',
-  'sockets', 'system', 'waiting',
+  'descriptors', 'emulated', 'files', 'ipc', 'memory', 'options', 'processes', 'requests',
+  'signals', 'sockets', 'system', 'waiting',
 ]
 case_args = ['-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-fPIE', '-g', '-Wno-unused-parameter']
 

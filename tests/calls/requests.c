@@ -190,3 +190,12 @@ CASE(namespace_files) {
   IS(-EPERM, ioctl, users, NS_GET_PARENT);
   CHECK(int_from(users, NS_GET_OWNER_UID) == 0);
 }
+
+CASE(process_info) {
+  const int process = (int)OK(pidfd_open, getpid(), 0);
+  for (unsigned size = 64; size <= 88; size += 8) {
+    DIRTY(uint64_t[12], info);
+    info[0] = 1;
+    if (TRY(ioctl, process, 0xc000ff0b | size << 16, info) == 0) same(info, size);
+  }
+}

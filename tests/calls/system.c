@@ -158,6 +158,7 @@ ONCE(landlock) {
                                                      open("allowed", O_PATH)};
   const uint64_t port[] = {1, 80};
   TRY(landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &beneath, 0);
+  TRY(landlock_add_rule, rules, 0, &beneath, 0);
   TRY(landlock_add_rule, rules, 2 /* LANDLOCK_RULE_NET_PORT */, port, 0);
   if (TRY(landlock_restrict_self, rules, 0) != 0) return;
   IS(0, mkdir, "allowed/d", 0700);
@@ -176,4 +177,12 @@ CASE(security_modules) {
   if (TRY(lsm_get_self_attr, current_label, answer, &size, 0) > 0) same(answer, size);
   const uint64_t no_module[] = {0, 0, 32, 0};
   CHECK(CALL(lsm_set_self_attr, current_label, no_module, (int)sizeof(no_module), 0) < 0);
+}
+
+CASE(sysfs) {
+  DIRTY(char[64], name);
+  if (TRY(sysfs, 3) < 0) return;
+  OK(sysfs, 2, 0, name);
+  same(name, strlen(name) + 1);
+  IS(0, sysfs, 1, name);
 }

@@ -47,5 +47,5 @@ endforeach
 
 # The tests and the benchmark compile these themselves.
 foreach source : ['ledger.rs', 'shapes.cc']
-  configure_file(input: source, output: source, copy: true)
+  import('fs').copyfile(source)
 endforeach

@@ -1,0 +1,84 @@
+#include "ghumvee/image/jemalloc_seed.h"
+
+#include <cstring>
+#include <set>
+
+#include "ghumvee/image/encoding.h"
+
+namespace mvee::image {
+namespace {
+
+constexpr uint64_t kMultiplier = 6364136223846793005;
+constexpr uint64_t kMaxFunctionSize = 65536;
+
+// Calls `visit` with the file offset of each occurrence in the code.
+template <class Visit>
+void search(const Object& object, Bytes pattern, Visit&& visit) {
+  for (const Segment& segment : object.layout().segments) {
+    for (Bytes rest = segment.bytes; segment.executable;) {
+      const void* found = memmem(rest.data(), rest.size(), pattern.data(), pattern.size());
+      if (found == nullptr) break;
+      rest = rest.subspan(static_cast<const uint8_t*>(found) - rest.data() + 1);
+      visit(segment.file_offset + (rest.data() - segment.bytes.data()) - 1);
+    }
+  }
+}
+
+// The instruction that holds this byte, found by decoding its function from the start.
+std::optional<std::pair<uint64_t, Encoding>> instruction_at(const Object& object, uint64_t offset) {
+  const std::optional<FileRange> function = object.function_at(offset);
+  if (!function || function->size > kMaxFunctionSize) return std::nullopt;
+  for (uint64_t at = function->offset;;) {
+    const auto encoding = parse_encoding(object.bytes().subspan(at));
+    if (!encoding) return std::nullopt;
+    if (at + encoding->length > offset) return std::pair(at, *encoding);
+    at += encoding->length;
+  }
+}
+
+// Where in its structure the state lies: the multiplier is loaded, and then multiplied by it.
+std::set<int32_t> state_offsets(const Object& object) {
+  std::set<int32_t> offsets;
+  const Bytes pattern(reinterpret_cast<const uint8_t*>(&kMultiplier), sizeof kMultiplier);
+  search(object, pattern, [&](uint64_t offset) {
+    const auto next = parse_encoding(object.bytes().subspan(offset + sizeof kMultiplier));
+    if (next && next->is(0x1af) && next->has_memory && next->base != Register::Rip &&
+        next->displacement > 0 && next->displacement <= INT8_MAX) {
+      offsets.insert(next->displacement);
+    }
+  });
+  return offsets;
+}
+
+bool holds_jemalloc(const Object& object) {
+  constexpr std::string_view kPrefix = "<jemalloc>: ";
+  const Section* constants = object.layout().section(".rodata");
+  return constants != nullptr && memmem(constants->bytes.data(), constants->bytes.size(),
+                                        kPrefix.data(), kPrefix.size()) != nullptr;
+}
+
+}  // namespace
+
+std::vector<Patch> jemalloc_seed_patches(const Object& object) {
+  constexpr uint8_t kRexW = 0x08;
+  std::vector<Patch> patches;
+  if (!holds_jemalloc(object)) return patches;
+  for (const int32_t state : state_offsets(object)) {
+    for (uint8_t number = 0; number < 8; ++number) {
+      // mov %reg, state(%reg)
+      std::vector<uint8_t> store = {0x89, static_cast<uint8_t>(0x40 | number << 3 | number)};
+      if (number == 4) store.push_back(0x24);
+      store.push_back(state);
+      search(object, store, [&](uint64_t offset) {
+        const auto found = instruction_at(object, offset);
+        if (!found || found->first + 1 != offset) return;
+        const Encoding& move = found->second;
+        if (!move.is_wide() || move.reg != move.base || move.base == Register::Rsp) return;
+        patches.push_back({found->first, {static_cast<uint8_t>(move.rex & ~kRexW)}});
+      });
+    }
+  }
+  return patches;
+}
+
+}  // namespace mvee::image

@@ -1,0 +1,58 @@
+// A follower's end of the log, and the baton that says which of its threads reads there.
+#pragma once
+
+#include "ipmon/wait.h"
+
+namespace mvee::ipmon {
+
+class LogReader {
+ public:
+  using Entry = replication::Entry;
+
+  explicit LogReader(ThreadBlock& thread)
+      : thread_(thread), group_(*thread.group), reader_(group_.readers[thread.variant]) {}
+
+  // Precondition: this thread has the baton.
+  const Entry& await_entry() {
+    const uint64_t cursor = reader_.cursor.load(std::memory_order_relaxed);
+    if (cursor >= reader_.known_head) {
+      wait_until(
+          thread_, group_.published, reader_.cpu, group_.leader_cpu,
+          [&] { return (reader_.known_head = group_.head.load()) > cursor; }, &group_.needed);
+    }
+    return group_.ring.at(cursor);
+  }
+
+  // Lets the other threads run for as long as they did in the leader.
+  const Entry& await_own_entry() {
+    for (;;) {
+      const Entry& entry = await_entry();
+      const replication::Seat seat = entry.seat;
+      if (seat == thread_.seat) return entry;
+      const bool in_monitor = entry.kind == Entry::Kind::Resume;
+      reader_.baton.store(seat);
+      if (in_monitor) {
+        ring_doorbell();
+      } else {
+        ring(thread_, group_.seat(seat).turn[thread_.variant]);
+      }
+      sleep_until(thread_, group_.seat(thread_.seat).turn[thread_.variant],
+                  [&] { return reader_.baton.load() == thread_.seat; });
+    }
+  }
+
+  void consume(const Entry& entry) {
+    const uint64_t cursor = reader_.cursor.load(std::memory_order_relaxed) + entry.size();
+    reader_.cursor.store(cursor);
+    if (group_.consumed.is_armed() && cursor >= group_.awaited.load()) {
+      ring(thread_, group_.consumed);
+    }
+  }
+
+ private:
+  ThreadBlock& thread_;
+  replication::GroupBlock& group_;
+  replication::Reader& reader_;
+};
+
+}  // namespace mvee::ipmon

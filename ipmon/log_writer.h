@@ -1,0 +1,99 @@
+// The leader's end of the log, and the run token that guards it.
+#pragma once
+
+#include "ipmon/wait.h"
+
+namespace mvee::ipmon {
+
+class LogWriter {
+ public:
+  using Entry = replication::Entry;
+
+  explicit LogWriter(ThreadBlock& thread) : thread_(thread), group_(*thread.group) {}
+
+  Entry& begin_entry(Entry::Kind kind, int64_t value) {
+    using replication::Ring;
+    if (group_.end + Ring::kReserve > group_.slowest + Ring::kSize) make_room();
+    Entry& entry = group_.begin_entry(kind, thread_.seat, value);
+    if (thread_.monitor_reads_log && kind != Entry::Kind::Output) entry.time = now(thread_);
+    return entry;
+  }
+  void end_entry(uint32_t payload_size) { group_.end_entry(payload_size); }
+
+  void publish() {
+    group_.head.store(group_.end);
+    ring(thread_, group_.published);
+  }
+
+  void await_agreement() {
+    publish();
+    await_cursors(group_.end);
+  }
+
+  // A thread that polls a clock or a file must not keep the others from running.
+  void take_turns() {
+    constexpr uint32_t kCallsInTurn = 64;
+    if (++group_.calls_in_turn < kCallsInTurn) return;
+    group_.calls_in_turn = 0;
+    if (!group_.token.is_wanted()) return;
+    release_token();
+    acquire_token();
+  }
+
+  void release_token() {
+    if (group_.head.load(std::memory_order_relaxed) != group_.end) publish();
+    const replication::Seat next = group_.token.release(thread_.seat);
+    if (next == replication::kNobody) return;
+    if (group_.seat(next).in_monitor.load() != 0) {
+      ring_doorbell();
+    } else {
+      ring(thread_, group_.seat(next).turn[0]);
+    }
+  }
+
+  void acquire_token() {
+    if (!group_.token.request(thread_.seat)) {
+      // The owner may be spinning on a variable that only we can change; GHUMVEE can end that.
+      if (group_.watched.load() == 0) ring_doorbell();
+      sleep_until(thread_, group_.seat(thread_.seat).turn[0],
+                  [&] { return group_.token.owner() == thread_.seat; });
+      group_.calls_in_turn = 0;
+    }
+    if (group_.batons_free != 0) {
+      group_.batons_free = 0;
+      for (unsigned variant = 1; variant < thread_.variants; ++variant) {
+        group_.readers[variant].baton.store(thread_.seat);
+        ring(thread_, group_.seat(thread_.seat).turn[variant]);
+      }
+    }
+  }
+
+ private:
+  // Waits for a good deal of room at once, so that the variants do not meet at every call.
+  void make_room() {
+    publish();
+    if (thread_.monitor_reads_log) ring_doorbell();
+    group_.slowest = await_cursors(group_.end - replication::Ring::kSize / 2);
+    if (thread_.monitor_reads_log && group_.readers[0].cursor.load() < group_.slowest) {
+      group_.slowest = group_.readers[0].cursor.load();
+    }
+  }
+
+  uint64_t await_cursors(uint64_t position) {
+    uint64_t slowest = group_.end;
+    group_.awaited.store(position, std::memory_order_relaxed);
+    ring(thread_, group_.needed);
+    for (unsigned variant = 1; variant < thread_.variants; ++variant) {
+      const replication::Reader& reader = group_.readers[variant];
+      wait_until(thread_, group_.consumed, group_.leader_cpu, reader.cpu,
+                 [&] { return reader.cursor.load() >= position; });
+      if (const uint64_t cursor = reader.cursor.load(); cursor < slowest) slowest = cursor;
+    }
+    return slowest;
+  }
+
+  ThreadBlock& thread_;
+  replication::GroupBlock& group_;
+};
+
+}  // namespace mvee::ipmon
