@@ -19,6 +19,9 @@ ln -s ../source/libgcc/gthr-posix.h libgcc/gthr-default.h
 
 flags="-O2 -g1 -pipe -I$top/include"
 ordered="$flags -fplugin=$top/order.so -fplugin-arg-order-runtime"
+# For code that reads shared words without atomics; as mvee-cc -fmvee-order=all.
+all_ordered="$ordered -fplugin-arg-order-all -fno-tree-vectorize -fno-store-merging"
+all_ordered+=' -fno-tree-loop-distribute-patterns'
 
 configure_library() (
   cd "$1" && "../source/$1/configure" --prefix=/usr --disable-multilib --disable-static \
@@ -38,15 +41,14 @@ build_libstdcxx() {
 
 build_libgomp() {
   configure_library libgomp FC=no
-  make -s -j "$(nproc)" -C libgomp libgomp.la CFLAGS="$ordered -fplugin-arg-order-all \
-    -fno-tree-vectorize -fno-store-merging -fno-tree-loop-distribute-patterns"
+  make -s -j "$(nproc)" -C libgomp libgomp.la CFLAGS="$all_ordered"
   cp libgomp/.libs/libgomp.so.1 out
 }
 
 # With -mcx16 it has one way to do each operation, and none in inline assembly.
 build_libatomic() {
   configure_library libatomic CFLAGS="$flags -mcx16"
-  make -s -j "$(nproc)" -C libatomic libatomic.la CFLAGS="$ordered -mcx16"
+  make -s -j "$(nproc)" -C libatomic libatomic.la CFLAGS="$all_ordered -mcx16"
   cp libatomic/.libs/libatomic.so.1 out
 }
 

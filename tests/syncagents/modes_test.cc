@@ -48,7 +48,7 @@ TEST_P(Parallel, TheLogShowsSyncOperations) {
   const Outcome outcome = run(
       scratch, under({"--threads", GetParam(), "--log", "log"}, {own_program("atomics"), "c11"}));
   EXPECT_EQ(outcome.status, 0) << outcome;
-  EXPECT_TRUE(scratch.read("log").find(" sync ") != std::string::npos);
+  EXPECT_TRUE(scratch.read("log").find(" sync: clock ") != std::string::npos);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Parallel, testing::Values("clocks", "partial", "total"),
