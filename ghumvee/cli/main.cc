@@ -8,6 +8,7 @@
 #include "ghumvee/cli/options.h"
 #include "ghumvee/cli/own_process.h"
 #include "ghumvee/cli/program.h"
+#include "ghumvee/cli/study.h"
 #include "ghumvee/cli/wrapper.h"
 #include "ghumvee/debug/inspect.h"
 #include "ghumvee/debug/reporter.h"
@@ -60,6 +61,7 @@ int main(int argc, char** argv) {
   try {
     if (argc > 1 && argv[1] == std::string_view("doctor"))
       return mvee::doctor({argv + 2, argv + argc});
+    if (argc > 1 && argv[1] == std::string_view("study")) mvee::study({argv + 2, argv + argc});
     if (argc > 1 && std::string_view(argv[1]) == "inspect") {
       mvee::inspect(argc == 3 ? argv[2] : "");
       return 0;

@@ -24,7 +24,8 @@ class HelpFormatter : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
     return std::string("\nUsage: ") + kUsage +
-           "\n       mvee doctor [--json]\n       mvee inspect PID\n";
+           "\n       mvee doctor [--json]\n       mvee inspect PID\n"
+           "       mvee study SUITE.toml --out DIR\n";
   }
 };
 
@@ -54,7 +55,7 @@ void declare_options(CLI::App& app) {
 
 // These words are kept for mvee's own commands, so that adding one changes no working script.
 void refuse_planned_command(const std::string& word) {
-  static constexpr auto kPlanned = std::to_array<std::string_view>({"inspect", "study", "node"});
+  static constexpr auto kPlanned = std::to_array<std::string_view>({"inspect", "node"});
   if (std::find(kPlanned.begin(), kPlanned.end(), word) == kPlanned.end()) return;
   throw Failure("the command '" + word +
                 "' is not implemented yet; to run a program of that name, use: mvee -- " + word);

@@ -156,7 +156,7 @@ TEST(CommandLine, NamesTheCauseOfBadUsage) {
       {{"--threads", "4", "ls"}, "must be auto or serial, not '4'"},
       {{"--shared-memory", "allow", "ls"}, "must be shadow or deny"},
       {{"--remote=host:1", "ls"}, "--remote is not implemented yet"},
-      {{"study", "suite.toml"}, "'study' is not implemented yet"},
+      {{"node", "--listen"}, "'node' is not implemented yet"},
   };
   for (const auto& [words, cause] : cases) EXPECT_THAT(usage_error(words), fails(125, cause));
 }

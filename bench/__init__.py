@@ -1,0 +1,1 @@
+"""scripts/bench: holds what the study measures against the project's targets."""

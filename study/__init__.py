@@ -1,0 +1,1 @@
+"""Overhead studies: `mvee study`, and the measuring half of scripts/bench."""
