@@ -37,7 +37,7 @@ void await_time(ThreadBlock& thread, LogicalClock& clock, uint32_t time) {
     if (has_come()) return;
     __builtin_ia32_pause();
   }
-  if (yield_until(thread, has_come)) return;
+  if (yield_until(thread, kYieldsToNeighbour, has_come)) return;
   for (;;) {
     const uint32_t present = clock.fetch_or(kBusy) | kBusy;
     if (present == (time | kBusy)) return;

@@ -28,7 +28,9 @@ inline int64_t own_call(const ThreadBlock& thread, uint64_t number, syscalls::Ar
   return ipmon_own_call(number, args.data());
 }
 
-inline void ring_doorbell() { ipmon_own_call(kDoorbell, syscalls::Arguments{}.data()); }
+inline void ring_doorbell(uint64_t reason = 0) {
+  ipmon_own_call(kDoorbell, syscalls::Arguments{reason}.data());
+}
 
 inline uint64_t now(const ThreadBlock& thread, clockid_t clock = CLOCK_MONOTONIC) {
   timespec time{};

@@ -1,10 +1,9 @@
 // The leader's side: record the call, wait for agreement if the policy says so, run it, and
 // publish what came back.
-#include <linux/magic.h>
 #include <sys/select.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
+#include <sys/signalfd.h>
 
+#include "ipmon/descriptors.h"
 #include "ipmon/log_writer.h"
 #include "ipmon/roles.h"
 #include "replication/epoll.h"
@@ -59,28 +58,29 @@ class Recorder {
 
 class Leader {
  public:
-  explicit Leader(ThreadBlock& thread) : thread_(thread), group_(*thread.group), log_(thread) {}
+  explicit Leader(ThreadBlock& thread)
+      : thread_(thread), group_(*thread.group), log_(thread), descriptors_(thread) {}
 
   bool run(const Call& call, const Arguments& args, int64_t& result) {
     if (!is_allowed(call, args) || !record(&call, call.number, args)) return false;
-    const bool may_block =
-        replication::may_wait_for_a_task(call, args, [this](uint64_t fd) { return kind_of(fd); });
+    const bool will_wait = descriptors_.will_wait(call, args);
+    const bool has_effect = call.effect && !descriptors_.is_silent_close(call, args);
     const replication::Policy policy = thread_.policy;
     if (policy == replication::Policy::Comprehensive ||
-        (policy == replication::Policy::Disclosure && call.effect)) {
+        (policy == replication::Policy::Disclosure && has_effect)) {
       log_.await_agreement();
     }
-    if (!may_block && !call.effect) log_.take_turns();
+    if (!will_wait && !call.effect) log_.take_turns();
 
     epoll_event event{};
     if (replication::registers_epoll_data(call)) {
       result = run_epoll_ctl(call, args, event);
+    } else if (will_wait) {
+      result = run_blocking(call, args);
     } else {
-      result = may_block ? run_blocking(call, args) : pass_gate(call, args);
+      result = call.may_block ? run_seldom_blocking(call, args) : pass_gate(call, args);
     }
-    // A descriptor can become special while a call blocks on it.
-    const bool is_special = may_block && call.args[0].kind == Kind::Descriptor &&
-                            thread_.process->descriptors.get(args[0]) == DescriptorKind::Special;
+    const bool is_special = call.may_block && needs_monitor_after(call, args, result);
     const auto slot = static_cast<uint32_t>(event.data.u64);
     const uint8_t flags = append_result(call.number, result, slot, is_special);
     if (result != IPMON_NOT_RUN) {
@@ -134,6 +134,29 @@ class Leader {
     return is_staged && result != IPMON_NOT_RUN ? staging.empty(result) : result;
   }
 
+  int64_t run_seldom_blocking(const Call& call, const Arguments& args) {
+    int64_t result = 0;
+    if (!log_.keep_token_through([&] { result = pass_gate(call, args); })) {
+      thread_.process->descriptors.mark(args[0], replication::DescriptorKinds::kNonBlocking, false);
+    }
+    return result;
+  }
+
+  // Only GHUMVEE can give each variant its own pointers back. A descriptor can become special while
+  // a call blocks on it.
+  [[nodiscard]] bool needs_monitor_after(const Call& call, const Arguments& args,
+                                         int64_t result) const {
+    if (call.args[0].kind != Kind::Descriptor) return false;
+    const DescriptorKind kind = thread_.process->descriptors.get(args[0]);
+    if (kind != DescriptorKind::Signals) return kind == DescriptorKind::Special;
+    for (int64_t at = offsetof(signalfd_siginfo, ssi_ptr); at < result;
+         at += sizeof(signalfd_siginfo)) {
+      uint64_t pointer = 0;
+      if (!ProgramMemory::read(args[1] + at, &pointer, sizeof pointer) || pointer != 0) return true;
+    }
+    return false;
+  }
+
   int64_t run_epoll_ctl(const Call& call, Arguments args, epoll_event& event) {
     if (substitute_epoll_data(thread_.process->epoll, args, memory_, event)) {
       if (event.data.u64 == replication::EpollTable::kFull) return -ENOSPC;
@@ -155,10 +178,11 @@ class Leader {
 
   // A line of a log may differ in length too, which only GHUMVEE can make up for.
   bool is_cleared(const Call& call, uint64_t fd, DescriptorKind kind) {
-    using Clearance = replication::DescriptorKinds::Clearance;
-    const Clearance clearance = thread_.process->descriptors.clearance(fd, kind);
-    is_tolerated_ = clearance == Clearance::Tolerated && call.number == SYS_pwrite64;
-    return is_tolerated_ || clearance == Clearance::Compared;
+    using replication::DescriptorKinds;
+    const DescriptorKinds& cache = thread_.process->descriptors;
+    if (!cache.is_guarded(kind)) return true;
+    is_tolerated_ = cache.has(fd, DescriptorKinds::kTolerated) && call.number == SYS_pwrite64;
+    return is_tolerated_ || cache.has(fd, DescriptorKinds::kCompared);
   }
 
   bool is_allowed(const Call& call, const Arguments& args) {
@@ -166,17 +190,21 @@ class Leader {
     for (unsigned index = 0; index < args.size(); ++index) {
       const Kind kind = call.args[index].kind;
       if (kind == Kind::Descriptor) {
-        const DescriptorKind descriptor = kind_of(args[index]);
+        const DescriptorKind descriptor = descriptors_.kind_of(args[index]);
         if (descriptor == DescriptorKind::Special) return false;
+        if (descriptor == DescriptorKind::Signals && call.number == SYS_readv) return false;
         if (replication::is_plain_write(call.number) && !is_cleared(call, args[index], descriptor))
           return false;
         if (is_own_channel(descriptor) && carries_pointers(call, args)) return false;
         if (descriptor == DescriptorKind::Socket || descriptor == DescriptorKind::OwnSocket) {
           needed = call.relaxed_from.socket;
+          log_.note_socket_call();
         }
       } else if (kind == Kind::ClosedDescriptor) {
-        if (thread_.process->descriptors.get(args[index]) == DescriptorKind::Special) return false;
-      } else if (kind == Kind::SignalMask || kind == Kind::SignalMaskPair) {
+        if (thread_.process->descriptors.get(args[index]) >= DescriptorKind::Signals) return false;
+      } else if (kind == Kind::SignalMask) {
+        if (args[index] != 0) return false;
+      } else if (kind == Kind::SignalMaskPair) {
         if (temporary_mask(call, args, memory_) != 0) return false;
       }
     }
@@ -198,26 +226,6 @@ class Leader {
     return thread_.process->approvals.is_habit(sequence, [this] { return now(thread_); }) &&
            own_call(thread_, SYS_getrandom, {address_of(&draw), sizeof draw}) == sizeof draw &&
            draw < thread_.temporal_chance;
-  }
-
-  DescriptorKind kind_of(uint64_t fd) {
-    replication::DescriptorKinds& cache = thread_.process->descriptors;
-    if (const DescriptorKind known = cache.get(fd); known != DescriptorKind::Unknown) return known;
-    struct stat status;
-    if (own_call(thread_, SYS_fstat, {fd, address_of(&status)}) != 0) return DescriptorKind::Stream;
-    if (S_ISREG(status.st_mode) && group_.may_be_shadowed(status.st_ino)) {
-      return DescriptorKind::Special;
-    }
-    // Only GHUMVEE can tell which of procfs's files describe the address space.
-    struct statfs system;
-    if (S_ISREG(status.st_mode) && status.st_size == 0 &&
-        own_call(thread_, SYS_fstatfs, {fd, address_of(&system)}) == 0 &&
-        system.f_type == PROC_SUPER_MAGIC) {
-      return DescriptorKind::Special;
-    }
-    const DescriptorKind kind = replication::kind_by_mode(status.st_mode);
-    cache.set(fd, kind);
-    return kind;
   }
 
   bool record(const Call* call, uint16_t number, Arguments args) {
@@ -249,11 +257,7 @@ class Leader {
 
   void update_tables(const Call& call, const Arguments& args, int64_t result, uint32_t slot) {
     replication::ProcessBlock& process = *thread_.process;
-    for (unsigned index = 0; index < 2; ++index) {
-      if (call.args[index].kind == Kind::ClosedDescriptor) {
-        process.descriptors.forget(args[index]);
-      }
-    }
+    descriptors_.note_call(call, args, result);
     if (replication::registers_epoll_data(call) && result == 0) {
       remember_epoll_data(process.epoll, 0, slot, args, memory_);
     }
@@ -274,6 +278,7 @@ class Leader {
   ThreadBlock& thread_;
   replication::GroupBlock& group_;
   LogWriter log_;
+  Descriptors descriptors_;
   ProgramMemory memory_;
   bool is_tolerated_ = false;
 };

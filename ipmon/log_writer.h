@@ -40,7 +40,36 @@ class LogWriter {
     acquire_token();
   }
 
+  // For a call that seldom waits. Returns false if the token was taken meanwhile and is back now.
+  template <class Call>
+  bool keep_token_through(Call&& call) {
+    using replication::SeatState;
+    std::atomic<uint32_t>& hold = group_.seat(thread_.seat).hold;
+    hold.store(SeatState::kKept, std::memory_order_release);
+    call();
+    // GHUMVEE clears the state once it has taken the token; in a merged group it is clear too.
+    for (uint32_t state = hold.load(); state != SeatState::kNone; state = hold.load()) {
+      if (state == SeatState::kBeingTaken) {
+        own_call(thread_, SYS_sched_yield);
+      } else if (hold.compare_exchange_strong(state, SeatState::kNone)) {
+        return true;
+      }
+    }
+    acquire_token();
+    return false;
+  }
+
+  // Now and then, has GHUMVEE see whether this is a busy server.
+  void note_socket_call() {
+    constexpr uint32_t kCallsBetweenLooks = 512;
+    const uint32_t count = group_.socket_calls.load(std::memory_order_relaxed) + 1;
+    group_.socket_calls.store(count, std::memory_order_relaxed);
+    if (count % kCallsBetweenLooks == 0 && group_.is_serving.load() == 0)
+      ring_doorbell(kBusyServer);
+  }
+
   void release_token() {
+    note_cpu(group_.leader_cpu);
     if (group_.head.load(std::memory_order_relaxed) != group_.end) publish();
     const replication::Seat next = group_.token.release(thread_.seat);
     if (next == replication::kNobody) return;

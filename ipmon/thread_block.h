@@ -60,6 +60,7 @@ struct alignas(16) ThreadBlock {
 
   uint32_t waits_without_yield = 0;
   uint32_t yield_penalty = 0;
+  uint32_t waits = 0;
 };
 
 static_assert(offsetof(ThreadBlock, magic) == IPMON_AT_MAGIC);
@@ -76,6 +77,7 @@ static_assert(sizeof(ThreadBlock) <= 512);
 
 // IP-MON makes this call, which always traps, to have GHUMVEE look at the group's block.
 inline constexpr uint64_t kDoorbell = 0x3ffffff0;
+inline constexpr uint64_t kBusyServer = 1;  // as its argument
 
 // The start of IP-MON's image: offsets into it.
 struct Header {

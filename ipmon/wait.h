@@ -16,6 +16,12 @@ inline uint32_t current_cpu() {
   return limit & 0xfff;
 }
 
+inline uint32_t note_cpu(std::atomic<uint32_t>& own) {
+  const uint32_t cpu = current_cpu();
+  if (own.load(std::memory_order_relaxed) != cpu) own.store(cpu, std::memory_order_relaxed);
+  return cpu;
+}
+
 inline void ring(const ThreadBlock& thread, replication::Bell& bell) {
   if (bell.disarm()) own_call(thread, SYS_futex, {address_of(&bell), FUTEX_WAKE, INT_MAX});
 }
@@ -31,29 +37,38 @@ void sleep_until(const ThreadBlock& thread, replication::Bell& bell, Condition&&
 
 // A yield that takes long gave the core to a busy stranger, who will keep it for a whole time
 // slice at every wait. Sleeping is then far cheaper, so yielding pauses for longer and longer.
+// Reading the clock costs as much as yielding, so only some waits are timed.
 template <class Condition>
-bool yield_until(ThreadBlock& thread, Condition&& holds) {
-  constexpr uint64_t kYieldFor = 50'000;
+bool yield_until(ThreadBlock& thread, unsigned yields, Condition&& holds) {
   constexpr uint64_t kSlowYield = 1'000'000;
   constexpr uint32_t kMaxPenalty = 1 << 14;
+  constexpr uint32_t kWaitsPerTiming = 16;
   if (thread.waits_without_yield > 0) {
     --thread.waits_without_yield;
     return false;
   }
-  const uint64_t start = now(thread);
-  for (;;) {
+  const bool is_timed = thread.waits++ % kWaitsPerTiming == 0;
+  const uint64_t start = is_timed ? now(thread) : 0;
+  bool has_come = false;
+  for (; yields > 0 && !has_come; --yields) {
     own_call(thread, SYS_sched_yield);
-    const uint64_t waited = now(thread) - start;
-    if (waited > kSlowYield) {
-      if (thread.yield_penalty < kMaxPenalty) thread.yield_penalty = thread.yield_penalty * 4 + 64;
-      thread.waits_without_yield = thread.yield_penalty;
-    } else if (thread.yield_penalty > 0) {
-      --thread.yield_penalty;
-    }
-    if (holds()) return true;
-    if (waited > kYieldFor) return false;
+    has_come = holds();
   }
+  if (!is_timed) return has_come;
+  if (now(thread) - start <= kSlowYield) {
+    thread.yield_penalty /= 2;
+  } else {
+    // The first may be chance, so the next wait is timed too.
+    thread.waits_without_yield = thread.yield_penalty;
+    if (thread.yield_penalty < kMaxPenalty) thread.yield_penalty = thread.yield_penalty * 4 + 64;
+    thread.waits = 0;
+  }
+  return has_come;
 }
+
+// A peer on this core runs at the first yield, unless it is blocked or in another scheduling group.
+inline constexpr unsigned kYieldsToNeighbour = 3;
+inline constexpr unsigned kYieldsToOtherCore = 48;  // about 50 µs
 
 // `doze` is for a follower. Where yielding does not work, being woken for each entry would cost two
 // switches for each call, so it first sleeps briefly on a bell that is rung only when it is needed.
@@ -63,9 +78,8 @@ void wait_until(ThreadBlock& thread, replication::Bell& bell, std::atomic<uint32
                 replication::Bell* doze = nullptr) {
   constexpr int kSpins = 100;  // about 2 µs
   if (holds()) return;
-  const uint32_t cpu = current_cpu();
-  if (own_cpu.load(std::memory_order_relaxed) != cpu) own_cpu.store(cpu, std::memory_order_relaxed);
-  if (peer_cpu.load(std::memory_order_relaxed) != cpu) {
+  const bool is_neighbour = peer_cpu.load(std::memory_order_relaxed) == note_cpu(own_cpu);
+  if (!is_neighbour) {
     for (int spin = 0; spin < kSpins; ++spin) {
       __builtin_ia32_pause();
       if (holds()) return;
@@ -78,7 +92,9 @@ void wait_until(ThreadBlock& thread, replication::Bell& bell, std::atomic<uint32
     own_call(thread, SYS_futex,
              {address_of(doze), FUTEX_WAIT, replication::Bell::kArmed, address_of(&nap)});
   }
-  if (!yield_until(thread, holds)) sleep_until(thread, bell, holds);
+  if (!yield_until(thread, is_neighbour ? kYieldsToNeighbour : kYieldsToOtherCore, holds)) {
+    sleep_until(thread, bell, holds);
+  }
 }
 
 }  // namespace mvee::ipmon

@@ -26,7 +26,11 @@ struct Bell {
 struct alignas(64) SeatState {
   std::array<Bell, kMaxVariants> turn;  // the token or the baton has come to this thread
   std::atomic<uint32_t> in_monitor;     // it waits for the token in GHUMVEE, not on its bell
-  uint32_t recent_calls;                // an Approvals::Sequence
+  // The token's owner keeps it through a call that seldom waits. If the call does, GHUMVEE takes
+  // it.
+  enum Hold : uint32_t { kNone, kKept, kLong, kBeingTaken };
+  std::atomic<uint32_t> hold;
+  uint32_t recent_calls;  // an Approvals::Sequence
 };
 
 struct alignas(64) Reader {
@@ -57,6 +61,9 @@ struct GroupBlock {
   uint32_t calls_in_turn;
   std::atomic<uint32_t> has_several_threads;
   std::atomic<uint32_t> watched;  // GHUMVEE is checking that the token moves on
+  std::atomic<uint32_t> socket_calls;
+  std::atomic<uint32_t>
+      is_serving;  // GHUMVEE is watching that count, to keep the variants on one core
   Token token;
 
   // Reader 0 is GHUMVEE itself, if it keeps an event log.

@@ -33,6 +33,9 @@ constexpr KnownFile kKnownFiles[] = {
     {"*/postgres", "*/pg_wal/0*", "pg_wal",
      "PostgreSQL's log records have uninitialised padding, so the leader's bytes go there "
      "uncompared"},
+    {"*/postgres", "*/pgsql_tmp/pgsql_tmp*", "pgsql_tmp",
+     "PostgreSQL's temporary files have uninitialised parts, so the leader's bytes go there "
+     "uncompared"},
 };
 
 bool matches(const char* pattern, const std::string& path) {
@@ -103,8 +106,9 @@ unsigned Tolerance::arguments(const Thread& thread) const {
   const auto fd = static_cast<uint32_t>(thread.args()[0]);
   const bool is_covered = covers(thread, fd);
   if (!thread.process->borrows_space && descriptor_status(thread.leader(), fd)) {
-    using Clearance = replication::DescriptorKinds::Clearance;
-    descriptors.clear(fd, is_covered ? Clearance::Tolerated : Clearance::Compared);
+    using replication::DescriptorKinds;
+    descriptors.mark(fd, is_covered ? DescriptorKinds::kTolerated : DescriptorKinds::kCompared,
+                     true);
   }
   return is_covered ? kData : 0;
 }

@@ -55,10 +55,14 @@ std::optional<uint32_t> own_reader(const Thread& thread, uint32_t fd) {
   return peer;
 }
 
+DescriptorKind kind_of_reader(const Channel& channel) {
+  return channel.peer == kSignals ? DescriptorKind::Signals : DescriptorKind::Special;
+}
+
 void mark_reader(Thread& thread, uint32_t fd) {
   thread.process->channels[fd].returns_pointers = true;
   thread.process->has_pointer_channels = true;
-  thread.space().block->descriptors.set(fd, DescriptorKind::Special);
+  thread.space().block->descriptors.set(fd, kind_of_reader(thread.process->channels[fd]));
 }
 
 struct Message {
@@ -154,7 +158,7 @@ void inherit_channels(const Process& parent, Process& child) {
     // The parent has it too, so the child may read pointers from it but send none.
     child.channels[fd] = {channel.peer == kSignals ? kSignals : fd, 0, true};
     child.has_pointer_channels = true;
-    child.space->block->descriptors.set(fd, DescriptorKind::Special);
+    child.space->block->descriptors.set(fd, kind_of_reader(channel));
   }
   child.sent_pointers = parent.sent_pointers;
   child.older_pointers = parent.older_pointers;

@@ -51,7 +51,10 @@ void leave_old_program(Thread& thread) {
   }
   release_vfork_parent(process);
 
+  const uint8_t may_hold_locks =
+      process.space ? process.space->block->descriptors.may_hold_locks : 0;
   process.space = std::make_shared<AddressSpace>(thread.run);
+  process.space->block->descriptors.may_hold_locks = may_hold_locks;
   process.borrows_space = false;
   process.dumpable = true;
   process.local_files.clear();

@@ -95,6 +95,7 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
       thread.space().interpreter.contains(thread.leader().registers.rip)) {
     substitute_library(thread, result);
   }
+  thread.space().block->descriptors.note_control(call.number, args);
   copy_outputs(thread, result);
   note_new_channel(thread, result);
   restore_pointers(thread, result);

@@ -58,6 +58,7 @@ void Rendezvous::receive_call(unsigned variant) {
   const syscalls::Arguments args = task.registers.arguments();
   if (task.runtime().in_ipmon(task.registers.rip)) {
     if (number != ipmon::kDoorbell) throw Divergence{Divergence::Cause::Tampering, variant};
+    if (args[0] == ipmon::kBusyServer) thread_.station().placement.note_server(thread_);
     thread_.group().answer_doorbell(thread_);
     return task.resume();
   }

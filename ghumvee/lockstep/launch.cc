@@ -43,8 +43,9 @@ int64_t raw_call(int64_t number, A a = 0, B b = 0, C c = 0, D d = 0) {
 int become_variant(void* prepared) {
   Child& child = *static_cast<Child*>(prepared);
   raw_call(SYS_close, child.go[1]);
-  // Out of the terminal's reach, followers get only the signals that the monitor injects.
-  if (!child.is_leader) raw_call(SYS_setsid);
+  // In a process group of their own, followers are out of the terminal's reach. A session would be
+  // a scheduling group too, and a task can only yield to one in its own.
+  if (!child.is_leader) raw_call(SYS_setpgid);
   // A follower that is woken then lets the monitor or the leader finish first, which saves
   // switches.
   const sched_param priority{};

@@ -135,6 +135,7 @@ Program own_calls(Level level, bool is_leader, uint32_t key) {
   if (is_leader) numbers.insert({SYS_fstat, SYS_fstatfs, SYS_getrandom});
   static_assert(FUTEX_WAIT == 0 && FUTEX_WAKE == 1);
   Program keyed = when_equal(kNumber, SYS_futex, when_masked(argument(1), ~1U, 0, allow()));
+  if (is_leader) keyed += when_equal(kNumber, SYS_fcntl, when_equal(argument(1), F_GETFL, allow()));
   Program mapping;
   if (level == Level::Full) {
     numbers.insert({SYS_brk, SYS_munmap, SYS_mremap});
@@ -151,8 +152,6 @@ Program own_calls(Level level, bool is_leader, uint32_t key) {
     const Program if_read_only =
         when_equal(argument(2), PROT_READ, when_masked(argument(3), MAP_ANONYMOUS, 0, allow()));
     mapping = when_equal(kNumber, SYS_mmap, when_keyed(4, key, if_data(if_private) + if_read_only));
-    if (is_leader)
-      keyed += when_equal(kNumber, SYS_fcntl, when_equal(argument(1), F_GETFL, allow()));
   }
   return when_keyed(5, key, keyed + allow_numbers(numbers)) + mapping;
 }

@@ -114,6 +114,7 @@ void Group::vacate(const std::vector<Seat>& seats) {
   for (const Seat seat : seats) {
     block->token.withdraw(seat);
     block->seat(seat).in_monitor = 0;
+    block->seat(seat).hold = replication::SeatState::kNone;
   }
   const Seat owner = block->token.owner();
   if (!is_vacated(owner)) return;
@@ -248,19 +249,40 @@ void Group::answer_doorbell(Thread& caller) {
   }
 }
 
-// While threads wait for the token, its owner's fiber is woken now and then to look for a spin.
+// While threads wait for the token, its owner's fiber is woken now and then to look for a spin. The
+// watch goes on for a while after that, since each new one costs a trap.
 void Group::watch(Tracer& tracer) {
   constexpr auto kPeriod = std::chrono::milliseconds(2);
-  while (!killed_ && size_ != 0 && latest().get() == this) {
+  constexpr unsigned kCalmPeriods = 16;
+  uint64_t head = 0;
+  for (unsigned calm = 0; !killed_ && size_ != 0 && latest().get() == this;) {
     const Clock::time_point end = Clock::now() + kPeriod;
     while (Clock::now() < end) tracer.wait(end);
-    wake(block->token.owner());
-    if (block->token.is_wanted()) continue;
+    const bool has_moved = std::exchange(head, block->head) != head;
+    if (block->token.is_wanted()) {
+      calm = 0;
+      take_kept_token();
+      if (!has_moved) wake(block->token.owner());
+    }
+    if (++calm < kCalmPeriods) continue;
     block->watched = 0;
     watching_ = false;
     if (!block->token.is_wanted() || watching_.exchange(true)) return;
     block->watched = 1;
   }
+}
+
+// An owner that is found in the same call twice is waiting after all.
+void Group::take_kept_token() {
+  using replication::SeatState;
+  const Seat owner = block->token.owner();
+  if (owner == kNobody) return;
+  std::atomic<uint32_t>& hold = block->seat(owner).hold;
+  uint32_t state = SeatState::kKept;
+  if (hold.compare_exchange_strong(state, SeatState::kLong) || state != SeatState::kLong) return;
+  if (!hold.compare_exchange_strong(state, SeatState::kBeingTaken)) return;
+  pass_token_to(block->token.release(owner));
+  hold = SeatState::kNone;
 }
 
 void Group::wake(Seat seat) {

@@ -78,6 +78,7 @@ class Group : public std::enable_shared_from_this<Group> {
   void pass_token_to(replication::Seat seat);
   void catch_up(Thread& thread);
   void watch(Tracer& tracer);
+  void take_kept_token();
 
   Run& run_;
   std::mutex mutex_;

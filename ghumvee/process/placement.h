@@ -1,6 +1,7 @@
 // Where tasks run. Waking a task on another core costs several times a whole ptrace stop, so while
 // a tracer's threads trap often, it gathers them and itself on one core. When they go back to
-// computing it lets them go, so that the variants run in parallel.
+// computing it lets them go, so that the variants run in parallel. The variants of a busy server
+// meet in IP-MON many times a millisecond, and are gathered too.
 #pragma once
 
 #include <sched.h>
@@ -14,6 +15,8 @@
 
 namespace mvee {
 
+class Group;
+class Run;
 class Thread;
 
 // The cores that mvee was given, and how many tracers have gathered on each.
@@ -38,6 +41,8 @@ class Placement {
 
   // Once for each call of the thread that has trapped.
   void note_stop(Thread& thread);
+  // IP-MON has made many calls on sockets in the thread's group.
+  void note_server(Thread& thread);
   // For a thread that has inherited its place, or is new to this tracer.
   void adopt(Thread& thread);
   void forget(Thread& thread);
@@ -48,12 +53,14 @@ class Placement {
   void gather(int core);
   void pin(Thread& thread);
   void watch();
+  void watch_server(Run& run, Group& group);
 
   Tracer& tracer_;
   Cores& cores_;
   std::optional<int> core_;
   std::unordered_set<Thread*> pinned_;
   bool watching_ = false;
+  unsigned servers_ = 0;
   unsigned recent_ = 0;
   Clock::time_point counting_since_;
 };

@@ -25,7 +25,7 @@ constexpr Row process_memory(uint16_t number) {
 }
 
 inline constexpr Call kEmulatedCalls[] = {
-    handler(nr::io_setup, {int32("nr_events"), in("ctx_idp", kLong)}),
+    handler(nr::io_setup, {int32("nr_events"), in("ctx_idp", {8, {address_at(0)}})}),
     handler(nr::io_destroy, {kIoContext}),
     handler(nr::io_submit, {kIoContext, int64("nr"), pointer("iocbpp")})
         .caveat("Each request is compared and completed before the call returns. IOCB_CMD_POLL "

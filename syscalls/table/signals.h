@@ -1,4 +1,4 @@
-// Calls that send, mask and wait for signals. IP-MON takes none of them.
+// Calls that send, mask and wait for signals.
 #pragma once
 
 #include "syscalls/table/builder.h"
@@ -31,6 +31,8 @@ inline constexpr Call kSignalCalls[] = {
     leader(nr::signalfd, {descriptor(), in("mask", kSignalSet), kSetSize}),
     leader(nr::signalfd4, {descriptor(), in("mask", kSignalSet), kSetSize, kFlags}),
 
+    // PostgreSQL wakes its processes with this signal, which does nothing unless it is handled.
+    leader(nr::kill, {int32("pid"), kSignal}).when("SIGURG", 1, 23).relaxed(kFull),
     leader(nr::kill, {int32("pid"), kSignal}),
     leader(nr::tkill, {int32("tid"), kSignal}),
     leader(nr::tgkill, {int32("tgid"), int32("tid"), kSignal}),
