@@ -46,7 +46,13 @@ void await_time(ThreadBlock& thread, LogicalClock& clock, uint32_t time) {
 }
 
 bool record(ThreadBlock& thread, uint32_t number, uint64_t address) {
-  if (thread.attention != 0) return false;
+  // GHUMVEE stops the thread between setting `attention` and looking at this, which orders the two.
+  thread.group->in_operation.store(1, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (__atomic_load_n(&thread.attention, __ATOMIC_RELAXED) != 0) {
+    thread.group->in_operation.store(0, std::memory_order_relaxed);
+    return false;
+  }
   LogWriter log(thread);
   Entry& entry = log.begin_entry(Entry::Kind::Sync, 0);
   thread.clock = &thread.clocks->clock(0, number);
@@ -64,7 +70,6 @@ bool replay(ThreadBlock& thread) {
   if (entry.kind != Entry::Kind::Sync) return false;
   thread.clock = &thread.clocks->clock(thread.variant, entry.extra);
   thread.clock_time = static_cast<uint32_t>(entry.value);
-  log.consume(entry);
   await_time(thread, *thread.clock, thread.clock_time);
   return true;
 }
@@ -86,9 +91,14 @@ extern "C" void ipmon_end_operation(uint64_t /*unused*/, ThreadBlock& thread) {
   if (thread.variant == 0) {
     clock.store(next, std::memory_order_release);
     LogWriter(thread).publish();
-  } else if ((clock.exchange(next) & kBusy) != 0) {
+    thread.group->in_operation.store(0, std::memory_order_release);
+    return;
+  }
+  if ((clock.exchange(next) & kBusy) != 0) {
     own_call(thread, SYS_futex, {address_of(&clock), FUTEX_WAKE, INT_MAX});
   }
+  LogReader log(thread);
+  log.consume(log.await_entry());
 }
 
 }  // namespace mvee::ipmon

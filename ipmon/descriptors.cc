@@ -47,8 +47,9 @@ bool Descriptors::will_wait(const Call& call, const Arguments& args) {
   if (!replication::may_wait_for_a_task(call, args, [this](uint64_t fd) { return kind_of(fd); })) {
     return false;
   }
-  // With one thread there is nobody to hand the token to, so it is not worth asking.
-  if (thread_.group->has_several_threads.load(std::memory_order_relaxed) == 0) return true;
+  // With one thread there is nobody to hand the token to, so it is seldom worth asking.
+  const replication::GroupBlock& group = *thread_.group;
+  if (group.has_several_threads == 0 && group.defers_writes == 0) return true;
   switch (call.number) {
     case SYS_open:
     case SYS_openat:

@@ -58,7 +58,7 @@ class Follower {
     }
     Checker checker(thread_, request);
     Arguments compared = args;
-    if (request.flags == Entry::kTolerated) compared[1] = 0;
+    if ((request.flags & Entry::kTolerated) != 0) compared[1] = 0;
     if (call != nullptr) walk_inputs(*call, compared, memory_, checker);
     if (!checker.agreed()) return false;
     log_.consume(request);

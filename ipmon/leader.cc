@@ -3,7 +3,7 @@
 #include <sys/select.h>
 #include <sys/signalfd.h>
 
-#include "ipmon/descriptors.h"
+#include "ipmon/deferring.h"
 #include "ipmon/log_writer.h"
 #include "ipmon/roles.h"
 #include "replication/epoll.h"
@@ -63,22 +63,11 @@ class Leader {
 
   bool run(const Call& call, const Arguments& args, int64_t& result) {
     if (!is_allowed(call, args) || !record(&call, call.number, args)) return false;
-    const bool will_wait = descriptors_.will_wait(call, args);
-    const bool has_effect = call.effect && !descriptors_.is_silent_close(call, args);
-    const replication::Policy policy = thread_.policy;
-    if (policy == replication::Policy::Comprehensive ||
-        (policy == replication::Policy::Disclosure && has_effect)) {
-      log_.await_agreement();
-    }
-    if (!will_wait && !call.effect) log_.take_turns();
-
     epoll_event event{};
-    if (replication::registers_epoll_data(call)) {
-      result = run_epoll_ctl(call, args, event);
-    } else if (will_wait) {
-      result = run_blocking(call, args);
+    if (call.effect && defer_write(thread_, call, args, result)) {
+      request_->flags |= Entry::kDeferred;
     } else {
-      result = call.may_block ? run_seldom_blocking(call, args) : pass_gate(call, args);
+      result = perform(call, args, event);
     }
     const bool is_special = call.may_block && needs_monitor_after(call, args, result);
     const auto slot = static_cast<uint32_t>(event.data.u64);
@@ -122,6 +111,22 @@ class Leader {
   [[nodiscard]] int64_t pass_gate(const Call& call, Arguments args) const {
     args[call.key_argument] = static_cast<uint32_t>(args[call.key_argument]) | thread_.key;
     return ipmon_program_call(call.number, args.data());
+  }
+
+  int64_t perform(const Call& call, const Arguments& args, epoll_event& event) {
+    const bool will_wait = descriptors_.will_wait(call, args);
+    const bool has_effect = call.effect && !descriptors_.is_silent_close(call, args);
+    if (has_effect || will_wait || !may_overtake_writes(call)) log_.send_deferred_writes();
+    if (thread_.policy == replication::Policy::Comprehensive ||
+        (thread_.policy == replication::Policy::Disclosure && has_effect)) {
+      log_.await_agreement();
+    }
+    if (call.effect && !has_effect) request_->flags |= Entry::kDeferred;
+    if (!will_wait && !call.effect) log_.take_turns();
+
+    if (replication::registers_epoll_data(call)) return run_epoll_ctl(call, args, event);
+    if (will_wait) return run_blocking(call, args);
+    return call.may_block ? run_seldom_blocking(call, args) : pass_gate(call, args);
   }
 
   int64_t run_blocking(const Call& call, const Arguments& args) {
@@ -230,6 +235,7 @@ class Leader {
 
   bool record(const Call* call, uint16_t number, Arguments args) {
     Entry& entry = log_.begin_entry(Entry::Kind::Call, number);
+    request_ = &entry;
     if (is_tolerated_) {
       entry.flags = Entry::kTolerated;
       args[1] = 0;
@@ -280,6 +286,7 @@ class Leader {
   LogWriter log_;
   Descriptors descriptors_;
   ProgramMemory memory_;
+  Entry* request_ = nullptr;
   bool is_tolerated_ = false;
 };
 

@@ -30,9 +30,40 @@ class LogWriter {
     await_cursors(group_.end);
   }
 
+  // The caller must store another state.
+  replication::DeferredWrites& lock_queue() {
+    using replication::QueueState;
+    auto& queue = *static_cast<replication::DeferredWrites*>(pointer_to(thread_.staging));
+    QueueState state = group_.queue_state.load();
+    while (state == QueueState::InMonitor ||
+           !group_.queue_state.compare_exchange_strong(state, QueueState::InLeader)) {
+      own_call(thread_, SYS_sched_yield);
+      state = group_.queue_state.load();
+    }
+    if (state == QueueState::Empty) queue.count = group_.calls_since_deferring = 0;
+    return queue;
+  }
+
+  [[nodiscard]] bool has_deferred_writes() const {
+    return group_.queue_state.load(std::memory_order_relaxed) != replication::QueueState::Empty;
+  }
+
+  void send_deferred_writes() {
+    if (!has_deferred_writes()) return;
+    await_agreement();
+    replication::DeferredWrites& queue = lock_queue();
+    queue.send([this](uint64_t number, const syscalls::Arguments& args) {
+      return own_call(thread_, number, args);
+    });
+    group_.queue_state.store(replication::QueueState::Empty, std::memory_order_release);
+  }
+
   // A thread that polls a clock or a file must not keep the others from running.
   void take_turns() {
     constexpr uint32_t kCallsInTurn = 64;
+    constexpr uint32_t kCallsPastWrites = 96;
+    if (has_deferred_writes() && ++group_.calls_since_deferring > kCallsPastWrites)
+      send_deferred_writes();
     if (++group_.calls_in_turn < kCallsInTurn) return;
     group_.calls_in_turn = 0;
     if (!group_.token.is_wanted()) return;
@@ -69,6 +100,7 @@ class LogWriter {
   }
 
   void release_token() {
+    send_deferred_writes();
     note_cpu(group_.leader_cpu);
     if (group_.head.load(std::memory_order_relaxed) != group_.end) publish();
     const replication::Seat next = group_.token.release(thread_.seat);

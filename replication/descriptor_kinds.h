@@ -68,6 +68,8 @@ struct DescriptorKinds {
     kTolerated = 2,
     kOpenedForReading = 4,  // by IP-MON, so it has not come from another process
     kNonBlocking = 8,       // when last looked at
+    kLargeBuffer = 16,      // a TCP socket whose writes may be deferred
+    kNeverDeferred = 32,
   };
 
   [[nodiscard]] DescriptorKind get(uint64_t fd) const {
@@ -95,6 +97,8 @@ struct DescriptorKinds {
     if ((number == SYS_fcntl && command == F_SETFL) ||
         (number == SYS_ioctl && command == FIONBIO)) {
       mark(args[0], kNonBlocking, false);
+    } else if (number == SYS_setsockopt) {
+      mark(args[0], kLargeBuffer, false);
     } else if (number == SYS_flock ||
                (number == SYS_fcntl &&
                 (command == F_SETLK || command == F_SETLKW || command == F_SETLEASE ||

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "replication/deferred_writes.h"
 #include "replication/log.h"
 #include "replication/policy.h"
 #include "replication/token.h"
@@ -64,6 +65,10 @@ struct GroupBlock {
   std::atomic<uint32_t> socket_calls;
   std::atomic<uint32_t>
       is_serving;  // GHUMVEE is watching that count, to keep the variants on one core
+  std::atomic<uint32_t> defers_writes;
+  std::atomic<QueueState> queue_state;
+  uint32_t calls_since_deferring;
+  std::atomic<uint32_t> in_operation;  // of an agent's
   Token token;
 
   // Reader 0 is GHUMVEE itself, if it keeps an event log.

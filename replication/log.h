@@ -27,6 +27,7 @@ struct Entry {
     kThenTrap = 1,   // go to GHUMVEE before running on
     kNotRun = 2,     // the call was abandoned before it began, and GHUMVEE will run it
     kTolerated = 4,  // a Call whose record leaves out its data
+    kDeferred = 8,   // a Call that had no effect when the leader went on
   };
 
   uint32_t payload_size;

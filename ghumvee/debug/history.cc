@@ -135,7 +135,8 @@ bool has_effect_since(const Group& group, uint64_t position) {
   while (position < end && end - position <= Ring::kSize) {
     const LoggedEntry entry = group.entry_at(position);
     position += entry.header.size();
-    if (entry.header.kind != Entry::Kind::Call) continue;
+    if (entry.header.kind != Entry::Kind::Call || (entry.header.flags & Entry::kDeferred) != 0)
+      continue;
     const syscalls::Call* row = text_of_call(entry).row;
     if (row != nullptr && row->effect) return true;
   }

@@ -239,6 +239,7 @@ void handle_clone(Thread& thread) {
   if (requests[0].set_tid_size != 0) return refuse(thread, EPERM);
 
   if ((flags & CLONE_THREAD) != 0) try_parallel_threads(thread);
+  if ((flags & CLONE_VM) == 0) settle_siblings(thread);
   const replication::Seat seat = thread.run.take_seat();
   if (seat == replication::kNobody) return thread.set_result(-EAGAIN);
   std::vector<pid_t> tids(thread.size());

@@ -98,6 +98,8 @@ int64_t wake_and_change(Thread& thread) {
 int64_t run_futex(Thread& thread) {
   const syscalls::Arguments args = thread.args();
   const FutexWord word(thread, 0);
+  // The patched C library takes the leader's word after each such call.
+  if (thread.space().is_parallel()) return run_blocking(thread, SYS_futex, args);
   switch (static_cast<uint32_t>(args[1]) & FUTEX_CMD_MASK) {
     case FUTEX_WAKE_OP:
       return wake_and_change(thread);

@@ -2,7 +2,9 @@
 #include "ghumvee/arch/trapped.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/lockstep/rendezvous.h"
+#include "ghumvee/process/deferred.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/serving.h"
 #include "ghumvee/process/signals.h"
 #include "ipmon/image.h"
 #include "syscalls/table/lookup.h"
@@ -31,7 +33,13 @@ void Rendezvous::await_arrivals() {
     if (is_complete) break;
     if (!watchdog_.look()) thread_.wait(watchdog_.deadline());
   }
-  if (thread_.uses_ipmon()) thread_.group().mark_read();
+  if (!thread_.uses_ipmon()) return;
+  thread_.group().mark_read();
+  // Another tracer may be sending them.
+  while (!send_deferred_writes(thread_) &&
+         thread_.group().block->queue_state == replication::QueueState::InMonitor) {
+    thread_.wait(Clock::now() + std::chrono::microseconds(100));
+  }
 }
 
 bool Rendezvous::poll_variants() {
@@ -58,7 +66,7 @@ void Rendezvous::receive_call(unsigned variant) {
   const syscalls::Arguments args = task.registers.arguments();
   if (task.runtime().in_ipmon(task.registers.rip)) {
     if (number != ipmon::kDoorbell) throw Divergence{Divergence::Cause::Tampering, variant};
-    if (args[0] == ipmon::kBusyServer) thread_.station().placement.note_server(thread_);
+    if (args[0] == ipmon::kBusyServer) note_server(thread_);
     thread_.group().answer_doorbell(thread_);
     return task.resume();
   }

@@ -129,9 +129,9 @@ Program program_calls(Level level, uint32_t key) {
   return program + when_equal(kNumber, SYS_restart_syscall, allow());
 }
 
-// What IP-MON needs for itself. None of it has an effect outside the variant.
+// What IP-MON needs for itself. Nothing that a follower may do has an effect outside it.
 Program own_calls(Level level, bool is_leader, uint32_t key) {
-  std::set<uint32_t> numbers{SYS_sched_yield, SYS_clock_gettime};
+  std::set<uint32_t> numbers{SYS_sched_yield, SYS_clock_gettime, SYS_restart_syscall};
   if (is_leader) numbers.insert({SYS_fstat, SYS_fstatfs, SYS_getrandom});
   static_assert(FUTEX_WAIT == 0 && FUTEX_WAKE == 1);
   Program keyed = when_equal(kNumber, SYS_futex, when_masked(argument(1), ~1U, 0, allow()));
@@ -139,6 +139,9 @@ Program own_calls(Level level, bool is_leader, uint32_t key) {
   Program mapping;
   if (level == Level::Full) {
     numbers.insert({SYS_brk, SYS_munmap, SYS_mremap});
+    // For deferred writes. The level lets the leader make these through the gate anyway.
+    if (is_leader)
+      numbers.insert({SYS_getsockopt, SYS_pread64, SYS_poll, SYS_sendto, SYS_shutdown});
     const auto if_data = [](const Program& then) {
       return when_masked(argument(2), ~uint32_t{PROT_READ | PROT_WRITE}, 0, then);
     };

@@ -3,7 +3,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-#include "ghumvee/process/thread.h"
+#include "ghumvee/process/deferred.h"
 
 namespace mvee {
 namespace {
@@ -119,6 +119,7 @@ void Group::vacate(const std::vector<Seat>& seats) {
   const Seat owner = block->token.owner();
   if (!is_vacated(owner)) return;
   block->end = block->head;
+  block->queue_state = replication::QueueState::Empty;
   // A live follower thread that has the baton is still watching the log, and must keep it.
   const Seat baton = block->readers[1].baton;
   if (run_.size() > 1 && baton != kNobody && !is_vacated(baton)) {
@@ -272,6 +273,14 @@ void Group::watch(Tracer& tracer) {
   }
 }
 
+void Group::send_left_writes() {
+  if (block->queue_state != replication::QueueState::Waiting) return;
+  const std::lock_guard lock(mutex_);
+  if (const auto owner = members_.find(block->token.owner()); owner != members_.end()) {
+    owner->second->send_errand(send_deferred_writes);
+  }
+}
+
 // An owner that is found in the same call twice is waiting after all.
 void Group::take_kept_token() {
   using replication::SeatState;
@@ -280,6 +289,7 @@ void Group::take_kept_token() {
   std::atomic<uint32_t>& hold = block->seat(owner).hold;
   uint32_t state = SeatState::kKept;
   if (hold.compare_exchange_strong(state, SeatState::kLong) || state != SeatState::kLong) return;
+  if (block->queue_state != replication::QueueState::Empty) return send_left_writes();
   if (!hold.compare_exchange_strong(state, SeatState::kBeingTaken)) return;
   pass_token_to(block->token.release(owner));
   hold = SeatState::kNone;

@@ -63,6 +63,8 @@ class Group : public std::enable_shared_from_this<Group> {
   [[nodiscard]] LoggedEntry entry_at(uint64_t position) const;
   // IP-MON has asked GHUMVEE to look at the block.
   void answer_doorbell(Thread& caller);
+  // Has the token's owner send the writes that its leader has deferred, if there are any.
+  void send_left_writes();
   // Hands new entries to an observer that reads the log.
   void show_log();
 
@@ -71,6 +73,7 @@ class Group : public std::enable_shared_from_this<Group> {
   void collect_counts();
 
   SharedMemory<replication::GroupBlock> block;
+  Clock::time_point spread_until;         // it serves, but computes too much to be gathered
   std::atomic<bool> is_parallel = false;  // its token orders nothing, so no process can join
 
  private:

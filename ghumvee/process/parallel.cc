@@ -141,4 +141,22 @@ void freeze_siblings(Thread& thread) {
   }
 }
 
+void settle_siblings(Thread& thread) {
+  using namespace std::chrono_literals;
+  const auto is_settled = [&](const Thread* other) {
+    return other == &thread || other->has_exited ||
+           (other->group().block->in_operation == 0 && other->group().is_read());
+  };
+  while (thread.space().is_parallel()) {
+    freeze_siblings(thread);
+    for (const Clock::time_point end = Clock::now() + 20ms; Clock::now() < end;) {
+      if (std::ranges::all_of(thread.process->threads, is_settled)) return;
+      thread.wait(Clock::now() + 100us);
+    }
+    // One of them may be waiting for a clock that GHUMVEE holds for another.
+    thread.leave_monitor();
+    thread.enter_monitor();
+  }
+}
+
 }  // namespace mvee

@@ -25,5 +25,8 @@ void order_memory_call(Thread& thread, const std::function<void()>& action);
 // Makes it safe to change an instruction before this fiber next waits: the other threads stand
 // still until then, and each goes to GHUMVEE for its next call, so its variants take the same way.
 void freeze_siblings(Thread& thread);
+// Returns once every variant has performed the same operations, with no new one to come before the
+// caller leaves the monitor. A child that is forked then gets the same locks in all of them.
+void settle_siblings(Thread& thread);
 
 }  // namespace mvee

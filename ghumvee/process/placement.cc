@@ -9,9 +9,7 @@ namespace {
 constexpr auto kPeriod = std::chrono::milliseconds(2);
 constexpr unsigned kBusy = 6;
 constexpr unsigned kQuietPeriods = 2;
-// At this rate of calls on sockets, the variants compute for at most 150 µs between two.
-constexpr auto kServerPeriod = std::chrono::milliseconds(15);
-constexpr unsigned kBusyServer = 100;
+constexpr auto kHeldPeriod = std::chrono::milliseconds(20);
 
 void set_affinity(pid_t tid, const cpu_set_t& cores) {
   sched_setaffinity(tid, sizeof cores, &cores);
@@ -52,31 +50,9 @@ void Placement::note_stop(Thread& thread) {
   if (core_ && (!thread.pinning || thread.pinning->core != *core_)) pin(thread);
 }
 
-void Placement::note_server(Thread& thread) {
-  if (thread.own_group.group || thread.group().block->is_serving.exchange(1) != 0) return;
-  tracer_.start([this, &run = thread.run, group = thread.process->group] {
-    watch_server(run, *group);
-    group->block->is_serving = 0;
-  });
-}
-
-void Placement::watch_server(Run& run, Group& group) {
-  bool is_gathered = false;
-  for (unsigned quiet = 0; quiet < kQuietPeriods && group.is_alive();) {
-    const uint32_t before = group.block->socket_calls;
-    const Clock::time_point end = Clock::now() + kServerPeriod;
-    while (Clock::now() < end) tracer_.wait(end);
-    quiet = group.block->socket_calls - before < kBusyServer ? quiet + 1 : 0;
-    if (quiet != 0) continue;
-    if (!std::exchange(is_gathered, true)) ++servers_;
-    if (!core_) gather(static_cast<int>(group.block->leader_cpu.load()));
-    run.for_each_thread([&](Thread& thread) {
-      if (&thread.station().tracer != &tracer_ || &thread.group() != &group || thread.has_exited)
-        return;
-      if (core_ && (!thread.pinning || thread.pinning->core != *core_)) pin(thread);
-    });
-  }
-  if (is_gathered) --servers_;
+void Placement::bring(Thread& thread, int core) {
+  if (!core_) gather(core);
+  if (core_ && (!thread.pinning || thread.pinning->core != *core_)) pin(thread);
 }
 
 void Placement::adopt(Thread& thread) {
@@ -128,14 +104,14 @@ void Placement::scatter() {
 void Placement::watch() {
   for (unsigned crowded = 0, quiet = 0; core_;) {
     recent_ = 0;
-    const Clock::time_point end = Clock::now() + (servers_ != 0 ? kServerPeriod : kPeriod);
+    const Clock::time_point end = Clock::now() + (holders_ != 0 ? kHeldPeriod : kPeriod);
     while (Clock::now() < end) tracer_.wait(end);
     if (!core_) break;
     // A tracer that shares its core has had only its share of the time.
     const int sharing = cores_.load(*core_);
     crowded = sharing > 1 ? crowded + 1 : 0;
     // Two quiet periods may be no more than an exec.
-    quiet = servers_ == 0 && recent_ * sharing < kBusy ? quiet + 1 : 0;
+    quiet = holders_ == 0 && recent_ * sharing < kBusy ? quiet + 1 : 0;
     if (quiet > kQuietPeriods) {
       scatter();
     } else if (const std::optional<int> free = crowded > 1 ? cores_.unused() : std::nullopt) {

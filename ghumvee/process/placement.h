@@ -1,7 +1,6 @@
 // Where tasks run. Waking a task on another core costs several times a whole ptrace stop, so while
 // a tracer's threads trap often, it gathers them and itself on one core. When they go back to
-// computing it lets them go, so that the variants run in parallel. The variants of a busy server
-// meet in IP-MON many times a millisecond, and are gathered too.
+// computing it lets them go, so that the variants run in parallel.
 #pragma once
 
 #include <sched.h>
@@ -15,8 +14,6 @@
 
 namespace mvee {
 
-class Group;
-class Run;
 class Thread;
 
 // The cores that mvee was given, and how many tracers have gathered on each.
@@ -41,8 +38,10 @@ class Placement {
 
   // Once for each call of the thread that has trapped.
   void note_stop(Thread& thread);
-  // IP-MON has made many calls on sockets in the thread's group.
-  void note_server(Thread& thread);
+  // For a busy server: gathers the thread, on `core` unless there is one already. While held,
+  // threads stay gathered although they do not trap.
+  void bring(Thread& thread, int core);
+  void hold(bool value) { holders_ += value ? 1 : -1; }
   // For a thread that has inherited its place, or is new to this tracer.
   void adopt(Thread& thread);
   void forget(Thread& thread);
@@ -53,14 +52,13 @@ class Placement {
   void gather(int core);
   void pin(Thread& thread);
   void watch();
-  void watch_server(Run& run, Group& group);
 
   Tracer& tracer_;
   Cores& cores_;
   std::optional<int> core_;
   std::unordered_set<Thread*> pinned_;
   bool watching_ = false;
-  unsigned servers_ = 0;
+  int holders_ = 0;
   unsigned recent_ = 0;
   Clock::time_point counting_since_;
 };

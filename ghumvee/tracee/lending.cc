@@ -9,11 +9,6 @@
 namespace mvee {
 namespace {
 
-Descriptor take_copy(pid_t process, uint64_t fd) {
-  const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
-  return Descriptor(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), fd, 0)));
-}
-
 // A message that carries one descriptor, laid out to live at `address`.
 struct Parcel {
   explicit Parcel(uint64_t address = 0) {
@@ -78,6 +73,11 @@ int64_t lend_by_name(Task& task, const Descriptor& file, int access) {
 }
 
 }  // namespace
+
+Descriptor take_copy(pid_t process, uint64_t fd) {
+  const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
+  return Descriptor(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), fd, 0)));
+}
 
 std::string descriptor_path(const Task& task, uint64_t fd) {
   return fmt::format("/proc/{}/fd/{}", task.tid(), static_cast<uint32_t>(fd));

@@ -14,6 +14,9 @@ namespace mvee {
 std::string descriptor_path(const Task& task, uint64_t fd);
 std::optional<struct stat> descriptor_status(const Task& task, uint64_t fd);
 
+// The process's own open file.
+Descriptor take_copy(pid_t process, uint64_t fd);
+
 // Opens the same file anew, for reading. A copy of the task's own descriptor would keep its `flock`
 // held, and would keep a file that it has written from being executed; that is the last resort.
 Descriptor reopen(const Task& task, pid_t process, uint64_t fd);

@@ -38,12 +38,13 @@ inline constexpr Call kPollingCalls[] = {
 
     leader(nr::epoll_create, {int32("size")}),
     leader(nr::epoll_create1, {kFlags}),
+    // It only says which input the program wants, and its data never reaches the kernel.
     leader(nr::epoll_ctl, {descriptor("epfd"), int32("op"), descriptor()})
         .when("EPOLL_CTL_DEL", 1, 2)
-        .relaxed(kSocketWrites),
+        .input(kSocketWrites),
     leader(nr::epoll_ctl,
            {descriptor("epfd"), int32("op"), descriptor(), Argument{"event", Kind::EpollEvent}})
-        .relaxed(kSocketWrites),
+        .input(kSocketWrites),
     leader(nr::epoll_wait, {descriptor("epfd"), kEpollEvents, int32("maxevents"), int32("timeout")})
         .blocks()
         .input(kSocketReads),
