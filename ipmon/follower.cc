@@ -61,7 +61,11 @@ class Follower {
     if ((request.flags & Entry::kTolerated) != 0) compared[1] = 0;
     if (call != nullptr) walk_inputs(*call, compared, memory_, checker);
     if (!checker.agreed()) return false;
-    log_.consume(request);
+    if ((request.flags & Entry::kLastOfTurn) != 0) {
+      log_.consume_last_of_turn(request);
+    } else {
+      log_.consume(request);
+    }
 
     const Entry& answer = log_.await_own_entry();
     if (answer.kind != Entry::Kind::Result) return false;

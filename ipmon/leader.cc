@@ -65,7 +65,7 @@ class Leader {
     if (!is_allowed(call, args) || !record(&call, call.number, args)) return false;
     epoll_event event{};
     if (call.effect && defer_write(thread_, call, args, result)) {
-      request_->flags |= Entry::kDeferred;
+      if (thread_.policy != replication::Policy::Execution) request_->flags |= Entry::kDeferred;
     } else {
       result = perform(call, args, event);
     }
@@ -116,11 +116,18 @@ class Leader {
   int64_t perform(const Call& call, const Arguments& args, epoll_event& event) {
     const bool will_wait = descriptors_.will_wait(call, args);
     const bool has_effect = call.effect && !descriptors_.is_silent_close(call, args);
-    if (has_effect || will_wait || !may_overtake_writes(call)) log_.send_deferred_writes();
-    if (thread_.policy == replication::Policy::Comprehensive ||
-        (thread_.policy == replication::Policy::Disclosure && has_effect)) {
-      log_.await_agreement();
-    }
+    const bool sends_queue =
+        log_.has_deferred_writes() && (has_effect || will_wait || !may_overtake_writes(call));
+    const bool needs_agreement =
+        thread_.policy == replication::Policy::Comprehensive ||
+        (thread_.policy == replication::Policy::Disclosure && (has_effect || sends_queue));
+    // On another core the follower had better stay awake, and wake the next one from there.
+    const bool ends_turn = needs_agreement && will_wait && group_.has_several_threads != 0 &&
+                           group_.readers[1].cpu == current_cpu();
+    if (ends_turn) request_->flags |= Entry::kLastOfTurn;
+    if (needs_agreement) log_.await_agreement();
+    if (sends_queue) log_.send_deferred_writes();
+    if (ends_turn) group_.batons_free = 1;
     if (call.effect && !has_effect) request_->flags |= Entry::kDeferred;
     if (!will_wait && !call.effect) log_.take_turns();
 

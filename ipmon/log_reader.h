@@ -36,9 +36,15 @@ class LogReader {
       } else {
         ring(thread_, group_.seat(seat).turn[thread_.variant]);
       }
-      sleep_until(thread_, group_.seat(thread_.seat).turn[thread_.variant],
-                  [&] { return reader_.baton.load() == thread_.seat; });
+      await_baton();
     }
+  }
+
+  // Whoever has the token next hands the baton straight to its own follower.
+  void consume_last_of_turn(const Entry& entry) {
+    reader_.baton.store(replication::kNobody);
+    consume(entry);
+    await_baton();
   }
 
   void consume(const Entry& entry) {
@@ -50,6 +56,11 @@ class LogReader {
   }
 
  private:
+  void await_baton() {
+    sleep_until(thread_, group_.seat(thread_.seat).turn[thread_.variant],
+                [&] { return reader_.baton.load() == thread_.seat; });
+  }
+
   ThreadBlock& thread_;
   replication::GroupBlock& group_;
   replication::Reader& reader_;

@@ -50,7 +50,7 @@ class LogWriter {
 
   void send_deferred_writes() {
     if (!has_deferred_writes()) return;
-    await_agreement();
+    if (thread_.policy != replication::Policy::Execution) await_agreement();
     replication::DeferredWrites& queue = lock_queue();
     queue.send([this](uint64_t number, const syscalls::Arguments& args) {
       return own_call(thread_, number, args);

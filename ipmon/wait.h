@@ -68,7 +68,7 @@ bool yield_until(ThreadBlock& thread, unsigned yields, Condition&& holds) {
 
 // A peer on this core runs at the first yield, unless it is blocked or in another scheduling group.
 inline constexpr unsigned kYieldsToNeighbour = 3;
-inline constexpr unsigned kYieldsToOtherCore = 48;  // about 50 µs
+inline constexpr unsigned kYieldsToOtherCore = 128;  // about as long as waking it would take
 
 // `doze` is for a follower. Where yielding does not work, being woken for each entry would cost two
 // switches for each call, so it first sleeps briefly on a bell that is rung only when it is needed.

@@ -36,12 +36,15 @@ constexpr bool may_carry_pointers(uint64_t number, const syscalls::Arguments& ar
 }
 
 // Of the calls that may block, a file makes a task wait for another only in those that lock it.
+// Waiting for the disk takes long enough to count too.
 // `kind_of(fd)` is asked for each Descriptor argument.
 template <class KindOf>
 bool may_wait_for_a_task(const syscalls::Call& call, const syscalls::Arguments& args,
                          KindOf&& kind_of) {
-  if (!call.may_block || call.number == SYS_fcntl || call.number == SYS_flock)
+  if (!call.may_block || call.number == SYS_fcntl || call.number == SYS_flock ||
+      call.number == SYS_fsync || call.number == SYS_fdatasync) {
     return call.may_block;
+  }
   bool has_file = false;
   for (unsigned index = 0; index < args.size(); ++index) {
     if (call.args[index].kind != syscalls::Kind::Descriptor) continue;

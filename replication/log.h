@@ -24,10 +24,11 @@ struct Entry {
     Sync,    // an operation that an agent orders: `extra` is its clock, and `value` the time
   };
   enum Flag : uint8_t {
-    kThenTrap = 1,   // go to GHUMVEE before running on
-    kNotRun = 2,     // the call was abandoned before it began, and GHUMVEE will run it
-    kTolerated = 4,  // a Call whose record leaves out its data
-    kDeferred = 8,   // a Call that had no effect when the leader went on
+    kThenTrap = 1,     // go to GHUMVEE before running on
+    kNotRun = 2,       // the call was abandoned before it began, and GHUMVEE will run it
+    kTolerated = 4,    // a Call whose record leaves out its data
+    kDeferred = 8,     // a Call that had no effect when the leader went on
+    kLastOfTurn = 16,  // a Call after which the followers put the baton down
   };
 
   uint32_t payload_size;

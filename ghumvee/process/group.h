@@ -73,7 +73,7 @@ class Group : public std::enable_shared_from_this<Group> {
   void collect_counts();
 
   SharedMemory<replication::GroupBlock> block;
-  Clock::time_point spread_until;         // it serves, but computes too much to be gathered
+
   std::atomic<bool> is_parallel = false;  // its token orders nothing, so no process can join
 
  private:

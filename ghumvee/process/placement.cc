@@ -55,6 +55,17 @@ void Placement::bring(Thread& thread, int core) {
   if (core_ && (!thread.pinning || thread.pinning->core != *core_)) pin(thread);
 }
 
+bool Placement::split(bool value) {
+  if (value == followers_core_.has_value()) return true;
+  if (followers_core_) --cores_.load(*followers_core_);
+  followers_core_ = value && core_ ? cores_.unused() : std::nullopt;
+  if (followers_core_) ++cores_.load(*followers_core_);
+  if (core_) {
+    for (Thread* thread : pinned_) pin(*thread);
+  }
+  return value == followers_core_.has_value();
+}
+
 void Placement::adopt(Thread& thread) {
   if (!thread.pinning) return;
   pinned_.insert(&thread);
@@ -80,7 +91,11 @@ void Placement::pin(Thread& thread) {
     thread.pinning = {*core_, own};
   }
   thread.pinning->core = *core_;
-  for (const auto& task : thread.tasks) set_affinity(task->tid(), only_core(*core_));
+  for (const auto& task : thread.tasks) {
+    if (task->death()) continue;
+    set_affinity(task->tid(),
+                 only_core(task == thread.tasks[0] ? *core_ : followers_core_.value_or(*core_)));
+  }
   pinned_.insert(&thread);
 }
 
@@ -93,6 +108,7 @@ void Placement::scatter() {
     }
     thread->pinning.reset();
   }
+  split(false);
   if (core_) {
     --cores_.load(*std::exchange(core_, std::nullopt));
     set_affinity(0, cores_.allowed());

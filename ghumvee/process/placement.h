@@ -41,6 +41,8 @@ class Placement {
   // For a busy server: gathers the thread, on `core` unless there is one already. While held,
   // threads stay gathered although they do not trap.
   void bring(Thread& thread, int core);
+  // Moves the followers of the gathered threads to a second core, or back. False if none is free.
+  bool split(bool value);
   void hold(bool value) { holders_ += value ? 1 : -1; }
   // For a thread that has inherited its place, or is new to this tracer.
   void adopt(Thread& thread);
@@ -56,6 +58,7 @@ class Placement {
   Tracer& tracer_;
   Cores& cores_;
   std::optional<int> core_;
+  std::optional<int> followers_core_;
   std::unordered_set<Thread*> pinned_;
   bool watching_ = false;
   int holders_ = 0;

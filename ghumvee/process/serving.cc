@@ -19,7 +19,7 @@ class ServerWatch {
         station_(thread.station()),
         group_(thread.process->group),
         may_defer_(run_.size() > 1 && run_.settings.ipmon == syscalls::Level::Full &&
-                   run_.settings.policy == replication::Policy::Disclosure &&
+                   run_.settings.policy != replication::Policy::Comprehensive &&
                    can_send_deferred_writes(thread)) {}
 
   void run() {
@@ -32,7 +32,7 @@ class ServerWatch {
       if (quiet >= kQuietPeriods) set_gathered(false);
       if (quiet > 0) group_->send_left_writes();
       if (quiet > kQuietPeriods && block.queue_state == replication::QueueState::Empty) break;
-      if (quiet == 0 && end >= group_->spread_until) gather();
+      if (quiet == 0) gather();
     }
     set_gathered(false);
     block.is_serving = 0;
@@ -43,7 +43,9 @@ class ServerWatch {
     if (std::exchange(is_gathered_, value) == value) return;
     group_->block->defers_writes = value && may_defer_ ? 1 : 0;
     station_.placement.hold(value);
+    station_.placement.split(false);
     periods_ = 0;
+    split_until_.reset();
   }
 
   void gather() {
@@ -56,17 +58,20 @@ class ServerWatch {
       leaders.insert(thread.process->pid());
       followers.insert(thread.process->pids.begin() + 1, thread.process->pids.end());
     });
+    if (split_until_) {
+      // Followers on another core spin, so they can be weighed only while they are back.
+      if (Clock::now() > *split_until_) set_gathered(false);
+      return;
+    }
     if (periods_++ % kPeriodsPerWeighing != 0) return;
     const Clock::duration leading = time_used_by(leaders);
     const Clock::duration following = time_used_by(followers);
     const Clock::duration elapsed = Clock::now() - std::exchange(weighed_, Clock::now());
-    // A server that mostly computes is better off with its variants in parallel.
-    if (periods_ == 1 || 4 * (leading + following) < 3 * elapsed ||
-        5 * following < 3 * leading * (run_.size() - 1))
-      return;
-    set_gathered(false);
-    station_.placement.scatter();
-    group_->spread_until = Clock::now() + 2s;
+    // If the core is full and the followers take a good part of it, they are better off on another.
+    if (periods_ > 1 && 4 * (leading + following) > 3 * elapsed && 3 * following > leading &&
+        station_.placement.split(true)) {
+      split_until_ = Clock::now() + 2s;
+    }
   }
 
   // Since the last time.
@@ -91,6 +96,7 @@ class ServerWatch {
   bool is_gathered_ = false;
   unsigned periods_ = 0;
   Clock::time_point weighed_;
+  std::optional<Clock::time_point> split_until_;
   std::map<pid_t, Clock::duration> used_;
 };
 

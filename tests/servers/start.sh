@@ -53,6 +53,9 @@ LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
 Listen 127.0.0.1:$port
 ServerName localhost
 DocumentRoot www
+<Directory />
+  AllowOverride None
+</Directory>
 DefaultRuntimeDir .
 PidFile apache.pid
 ErrorLog error.log
