@@ -126,6 +126,7 @@ uint64_t append(ThreadBlock& thread, DeferredWrites& queue, int32_t fd, const So
       write.room == 0 ? 0
                       : source.take(queue.data[index].data() + write.size, write.room - write.size);
   if (size == 0) return 0;
+  ++thread.group->deferred_calls;
   write.size += size;
   write.flags = source.flags;
   queue.count = index + 1;

@@ -68,6 +68,7 @@ struct GroupBlock {
   std::atomic<uint32_t> defers_writes;
   std::atomic<QueueState> queue_state;
   uint32_t calls_since_deferring;
+  uint64_t deferred_calls;
   std::atomic<uint32_t> in_operation;  // of an agent's
   Token token;
 

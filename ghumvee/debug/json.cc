@@ -95,7 +95,10 @@ Json calls_json(const CallCounts& calls) {
     monitored += trapped;
     in_process += fast;
   }
-  return {{"monitored", monitored}, {"in_process", in_process}, {"by_call", by_call}};
+  return {{"monitored", monitored},
+          {"in_process", in_process},
+          {"deferred", calls.deferred},
+          {"by_call", by_call}};
 }
 
 const char* result_of(const Outcome& outcome) {

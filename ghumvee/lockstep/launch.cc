@@ -132,6 +132,15 @@ std::shared_ptr<Process> describe_process(Run& run, const Command& command) {
   return process;
 }
 
+// A service manager names the process that it has started, and the program checks for its own pid.
+void readdress_service_variables(const Run& run, pid_t leader) {
+  const std::string started = std::to_string(run.settings.daemon ? getppid() : getpid());
+  for (const char* name : {"LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"}) {
+    const char* value = getenv(name);
+    if (value != nullptr && value == started) setenv(name, std::to_string(leader).c_str(), 1);
+  }
+}
+
 }  // namespace
 
 std::function<void()> launch(Run& run, const Command& command, const sigset_t& signal_mask) {
@@ -166,6 +175,7 @@ std::function<void()> launch(Run& run, const Command& command, const sigset_t& s
     child.go = ends;
     process->pids.push_back(start_child(run, variant, child));
   }
+  readdress_service_variables(run, process->pid());
   run.process_started(process->pid());
   uint64_t blocked = 0;
   std::memcpy(&blocked, &signal_mask, sizeof blocked);

@@ -302,6 +302,7 @@ void Group::wake(Seat seat) {
 
 void Group::collect_counts() {
   run_.update_outcome([this](Outcome& outcome) {
+    outcome.calls.deferred += std::exchange(block->deferred_calls, 0);
     for (size_t number = 0; number < monitored_.size(); ++number) {
       outcome.calls.monitored[number] += monitored_[number].exchange(0);
       outcome.calls.in_process[number] += std::exchange(block->in_process_calls[number], 0);

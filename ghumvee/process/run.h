@@ -31,6 +31,7 @@ struct Variant {
 struct CallCounts {
   std::array<uint64_t, replication::kCallNumbers> monitored{};
   std::array<uint64_t, replication::kCallNumbers> in_process{};
+  uint64_t deferred = 0;  // of those
 };
 
 struct Outcome {

@@ -22,6 +22,7 @@ namespace mvee {
 Task::Task(Tracer& tracer, pid_t tid, loader::Runtime runtime)
     : tracer_(&tracer), mailbox_(tracer.mailbox(tid)), runtime_(runtime), stub_(runtime) {
   if (death()) tracer.forget(*mailbox_);
+  if (mailbox_->stops.empty()) tracer.expect(tid, false);
 }
 
 // The last reference to a dead task may be dropped by any tracer.
@@ -79,7 +80,7 @@ void Task::restart(int operation, int signal) {
   state_ = State::Running;
   in_kernel_.reset();
   request(operation, 0, signal);
-  tracer_->expect(ipmon_block == 0 ? tid() : 0);
+  tracer_->expect(tid(), ipmon_block == 0);
 }
 
 std::optional<Stop> Task::next_stop(Registers& current) {

@@ -36,7 +36,8 @@ struct Fiber {
 
 namespace {
 
-constexpr size_t kFewTasks = 32;
+constexpr size_t kFewTasks = 64;
+constexpr int kOwnTracees = __WALL | __WNOTHREAD;
 
 // A signal handler can reach nothing else.
 thread_local volatile sig_atomic_t timer_has_fired = 0;
@@ -131,15 +132,36 @@ Fiber* Tracer::next_ready() {
   return fiber;
 }
 
+void Tracer::expect(pid_t tid, bool is_certain) {
+  constexpr size_t kRemembered = 6;
+  expected_ = is_certain ? tid : 0;
+  if (mailboxes_.size() <= kFewTasks) return;
+  std::erase(likely_, tid);
+  if (likely_.size() == kRemembered) likely_.pop_back();
+  likely_.push_front(tid);
+}
+
+// Tries for about as long as one look at all tasks would take. Now and then that look is made
+// anyway, so that no task goes unnoticed.
+bool Tracer::poll_likely_tasks() {
+  constexpr unsigned kPollsBetweenLooks = 256;
+  if (++polls_ % kPollsBetweenLooks == 0) return false;
+  for (size_t round = 0; round <= mailboxes_.size() / kFewTasks && !likely_.empty(); ++round) {
+    for (const pid_t tid : likely_) {
+      int status = 0;
+      if (waitpid(tid, &status, kOwnTracees | WNOHANG) != tid) continue;
+      dispatch(tid, status);
+      std::erase(likely_, tid);
+      return true;
+    }
+    sched_yield();
+  }
+  return false;
+}
+
 void Tracer::await_event() {
   if (has_posted_ || timer_has_fired != 0) return on_timer();
-  constexpr int kOwnTracees = __WALL | __WNOTHREAD;
-  int status = 0;
-  pid_t tid = 0;
-  if (mailboxes_.size() > kFewTasks && expected_ != 0) {
-    sched_yield();
-    tid = waitpid(std::exchange(expected_, 0), &status, kOwnTracees | WNOHANG);
-  }
+  if (mailboxes_.size() > kFewTasks && poll_likely_tasks()) return;
   // While a lone thread stops often, the task resumed last is the last to be needed, and waking up
   // for the others first costs a switch each. The other fiber is then the one that watches
   // placement, whose timer bounds the wait if that guess is wrong.
@@ -149,11 +171,10 @@ void Tracer::await_event() {
       return entry.second->reader == deadlines_.begin()->second;
     });
   };
-  if (tid <= 0) {
-    const pid_t expected = std::exchange(expected_, 0);
-    tid = waitpid(expected != 0 && is_busy() ? expected : -1, &status, kOwnTracees);
-    if (tid < 0 && expected != 0) return;
-  }
+  int status = 0;
+  const pid_t expected = std::exchange(expected_, 0);
+  const pid_t tid = waitpid(expected != 0 && is_busy() ? expected : -1, &status, kOwnTracees);
+  if (tid < 0 && expected != 0) return;
   if (tid > 0) {
     dispatch(tid, status);
   } else if (errno == ECHILD) {

@@ -68,12 +68,14 @@ class Tracer {
   std::shared_ptr<Mailbox> mailbox(pid_t tid);
   void forget(const Mailbox& mailbox);
   // Looking at one task is cheap, while waiting for any takes time in the number of tasks.
-  void expect(pid_t tid) { expected_ = tid; }
+  // `is_certain` if it will stop again before it does much else.
+  void expect(pid_t tid, bool is_certain);
 
  private:
   static void enter(Tracer* tracer);
   Fiber* next_ready();
   void await_event();
+  bool poll_likely_tasks();
   void dispatch(pid_t tid, int status);
   void on_timer();
   void arm_timer(Clock::time_point when);
@@ -86,6 +88,8 @@ class Tracer {
   Fiber* current_ = nullptr;
   std::unordered_map<pid_t, std::shared_ptr<Mailbox>> mailboxes_;
   pid_t expected_ = 0;
+  std::deque<pid_t> likely_;
+  unsigned polls_ = 0;
   timer_t timer_{};
   Clock::time_point armed_for_ = kNever;
 

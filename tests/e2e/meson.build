@@ -2,7 +2,7 @@ e2e_test = executable(
   'e2e_test',
   'daemon_test.cc', 'detection_test.cc', 'failures_test.cc', 'install_test.cc', 'layouts_test.cc',
   'levels_test.cc', 'limits_test.cc', 'outside_signals_test.cc', 'real_programs_test.cc',
-  'scenarios_test.cc', 'servers_test.cc',
+  'scenarios_test.cc', 'servers_test.cc', 'serving_test.cc',
   'terminal.cc', 'terminal_test.cc', 'threaded_programs_test.cc',
   'variants.cc', 'wrapper_test.cc',
   cpp_args: [
@@ -10,7 +10,7 @@ e2e_test = executable(
     '-DMVEE_SOURCE_DIRECTORY="@0@"'.format(meson.project_source_root()),
     '-DMVEE_INSTALLED_PATH="@0@"'.format(get_option('prefix') / get_option('bindir') / 'mvee'),
   ],
-  dependencies: harness_dep,
+  dependencies: [harness_dep, json_dep],
   override_options: one_quick_unit,
 )
 

@@ -44,8 +44,8 @@ INSTANTIATE_TEST_SUITE_P(Processes, Scenario,
 INSTANTIATE_TEST_SUITE_P(Signals, Scenario,
                          scenarios("signals",
                                    {"self", "sigsuspend", "sigchld", "sigwait", "eintr", "restart",
-                                    "interrupted_sleep", "ignored", "ticks", "spin", "epipe",
-                                    "repaired_fault", "alternate_stack", "job_control"}),
+                                    "interrupted_sleep", "ignored", "pestered", "ticks", "spin",
+                                    "epipe", "repaired_fault", "alternate_stack", "job_control"}),
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Awkward, Scenario,
@@ -65,9 +65,9 @@ INSTANTIATE_TEST_SUITE_P(Locks, Scenario,
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Threads, Scenario,
-                         scenarios("threads", {"join", "pipe", "cancel", "pthread_kill", "kill",
-                                               "setgid", "exit", "exec", "exec_from_main", "fork",
-                                               "main_ends_first", "crash"}),
+                         scenarios("threads", {"join", "pipe", "fifo", "cancel", "pthread_kill",
+                                               "kill", "setgid", "exit", "exec", "exec_from_main",
+                                               "fork", "main_ends_first", "crash"}),
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Runtimes, Scenario,
@@ -76,8 +76,9 @@ INSTANTIATE_TEST_SUITE_P(Runtimes, Scenario,
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Sharing, Scenario,
-                         scenarios("sharing", {"anonymous", "dead_owner", "memfd", "file", "sysv",
-                                               "calls_and_stores", "growth", "other_writer"}),
+                         scenarios("sharing",
+                                   {"anonymous", "dead_owner", "memfd", "file", "sysv",
+                                    "calls_and_stores", "growth", "other_writer", "merging"}),
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Timers, Scenario,

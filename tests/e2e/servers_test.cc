@@ -17,8 +17,6 @@ int request_count() {
   return chosen != nullptr ? std::stoi(chosen) : 1000;
 }
 
-bool wants_unproven() { return getenv("MVEE_TEST_UNPROVEN") != nullptr; }
-
 // No part of it repeats, so that a misplaced piece shows.
 std::string numbered_text(size_t size) {
   std::string text;
@@ -64,6 +62,9 @@ class Server : public testing::Test {
     const Connection first(port);
   }
 
+  std::vector<pid_t> variants() {
+    return variants_of(std::stoi(scratch.read("server.pid")), server_->pid());
+  }
   void signal_server(int number) { kill(server_->pid(), number); }
 
   Outcome stop(int number, int status = 0) {
@@ -164,10 +165,34 @@ TEST_F(Server, NginxRotatesItsLogReloadsAndStopsGracefully) {
   stop(SIGQUIT);
 }
 
+TEST_F(Server, LighttpdRotatesItsLogAndDropsItsPrivileges) {
+  start("lighttpd");
+  EXPECT_EQ(get("/page"), page);
+  for (const pid_t variant : variants()) EXPECT_NE(status_number(variant, "Uid"), 0);
+  std::filesystem::rename(scratch.path("error.log"), scratch.path("old.log"));
+  signal_server(SIGHUP);
+  await("the new log", [&] { return scratch.has("error.log"); });
+  EXPECT_EQ(get("/page"), page);
+  stop(SIGINT);
+}
+
 TEST_F(Server, NginxSpeaksTls) {
   start("nginx_tls");
+  const std::string site = "https://127.0.0.1:" + std::to_string(port);
+  const Outcome load =
+      run(scratch, {.command = {"sh", "-c",
+                                "curl -sSZ --parallel-max 8 --no-progress-meter --cacert "
+                                "certificate.pem \"$0\" | cksum",
+                                site + "/page?[1-" + std::to_string(request_count()) + "]"},
+                    .timeout = std::chrono::hours(1)});
+  const Outcome expected =
+      run(scratch, {.command = {"perl", "-0777", "-ne",
+                                "open SUM, '|cksum'; for $n (1.." +
+                                    std::to_string(request_count()) + ") { print SUM } close SUM",
+                                "www/page"},
+                    .timeout = std::chrono::hours(1)});
+  EXPECT_EQ(load.out, expected.out) << load.err;
   for (const char* version : {"1.2", "1.3"}) {
-    const std::string site = "https://127.0.0.1:" + std::to_string(port);
     const Outcome client =
         run(scratch, {.command = {"curl", "-sS", "--cacert", "certificate.pem", "--tls-max",
                                   version, site + "/page", site + "/large"}});
@@ -194,7 +219,6 @@ void expect_reply(Connection& connection, const std::string& request, const std:
 }
 
 TEST_F(Server, RedisCountsAndSavesInTheBackground) {
-  if (!wants_unproven()) GTEST_SKIP() << "a false alarm in jemalloc; MVEE_TEST_UNPROVEN=1 runs it";
   start("redis");
   put_under_load([](Connection& connection, int request) {
     expect_reply(connection, "INCR counter\r\n", ':' + std::to_string(request + 1) + "\r\n");
@@ -232,7 +256,6 @@ TEST_F(Server, BeanstalkdHandsOutEachJob) {
 }
 
 TEST_F(Server, PostgresKeepsItsBooksUnderPgbench) {
-  if (!wants_unproven()) GTEST_SKIP() << "a false alarm; MVEE_TEST_UNPROVEN=1 runs it";
   start("postgres");
   const auto pgbench = [&](const std::string& arguments) {
     return run(scratch,
@@ -245,6 +268,7 @@ TEST_F(Server, PostgresKeepsItsBooksUnderPgbench) {
   scratch.write("ready.sql", "select 1");
   await("the start", [&] { return pgbench("-n -t 1 -f ready.sql").status == 0; });
   ASSERT_EQ(pgbench("-i -q").status, 0);
+  signal_server(SIGHUP);
   const Outcome load = pgbench("-c 4 -t " + std::to_string(std::min(request_count() / 40, 5000)));
   EXPECT_EQ(load.status, 0) << load;
   scratch.write("audit.sql",
@@ -252,7 +276,13 @@ TEST_F(Server, PostgresKeepsItsBooksUnderPgbench) {
                 "(select sum(delta) from pgbench_history))::int");
   const Outcome audit = pgbench("-n -t 1 -f audit.sql");
   EXPECT_EQ(audit.status, 0) << audit;
-  stop(SIGINT);
+  scratch.write("upkeep.sql", R"(set work_mem = '64kB'; set force_parallel_mode = on;
+    select count(*) from pgbench_accounts a join pgbench_accounts b using (abalance, aid);
+    create index on pgbench_accounts (abalance); vacuum full analyze pgbench_history;
+    listen news; notify news, 'text'; checkpoint;)");
+  const Outcome upkeep = pgbench("-n -t 1 -f upkeep.sql");
+  EXPECT_EQ(upkeep.status, 0) << upkeep;
+  EXPECT_THAT(stop(SIGINT).report.gap_codes(), testing::Contains("tolerated"));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ programs = {
 }
 foreach name : [
   'awkward', 'confined', 'crowds', 'generated_code', 'hold', 'inherited', 'inputs', 'leaks', 'locks',
-  'loops', 'processes', 'sharing', 'signals', 'threads', 'timers', 'trusting',
+  'loops', 'processes', 'serving', 'sharing', 'signals', 'threads', 'timers', 'trusting',
 ]
   programs += {name: [name, ['-pie']]}
 endforeach

@@ -176,13 +176,53 @@ static void print_byte_for_each_line(void) {
   } while (getchar() != EOF);
 }
 
+// Each side already shares memory with a helper, which is blocked in a call or in a futex.
+static void count_with_helper(void) {
+  enum { kSteps = 200 };
+  volatile int* own = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  int steps[2];
+  CHECK(own != MAP_FAILED && pipe(steps) == 0);
+  const pid_t helper = fork();
+  char byte = 0;
+  if (helper == 0) {
+    for (; *own < kSteps; ++*own) CHECK(read(steps[0], &byte, 1) == 1);
+    _exit(0);
+  }
+  volatile int* common = NULL;
+  for (int step = 0; step < kSteps; ++step) {
+    if (step == kSteps / 2) {
+      common = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, open("common", O_RDWR), 0);
+      CHECK(common != MAP_FAILED);
+      __atomic_add_fetch(common, 1, __ATOMIC_SEQ_CST);
+    }
+    CHECK(write(steps[1], &byte, 1) == 1);
+    const int seen[] = {*own, common ? *common : 0};
+    require_equal_in_variants(seen, sizeof(seen));
+  }
+  CHECK(status_of(helper) == 0);
+  while (*common < 3) usleep(1000);
+}
+
+static void merge_groups(void) {
+  CHECK(ftruncate(open("common", O_RDWR | O_CREAT, 0600), sizeof(int)) == 0);
+  const pid_t sides[] = {start_child(count_with_helper), start_child(count_with_helper),
+                         start_child(count_with_helper)};
+  for (size_t index = 0; index < COUNT(sides); ++index) CHECK(status_of(sides[index]) == 0);
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
-      {"anonymous", share_anonymously}, {"dead_owner", recover_from_dead_process},
-      {"memfd", share_memfd},           {"file", share_file},
-      {"sysv", share_segment},          {"calls_and_stores", mix_calls_and_stores},
-      {"growth", grow_mapping},         {"other_writer", see_write_of_other_process},
-      {"fallback", try_each_kind},      {"outside_writer", print_byte_for_each_line},
+      {"anonymous", share_anonymously},
+      {"dead_owner", recover_from_dead_process},
+      {"memfd", share_memfd},
+      {"file", share_file},
+      {"sysv", share_segment},
+      {"calls_and_stores", mix_calls_and_stores},
+      {"growth", grow_mapping},
+      {"other_writer", see_write_of_other_process},
+      {"merging", merge_groups},
+      {"fallback", try_each_kind},
+      {"outside_writer", print_byte_for_each_line},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);
 }

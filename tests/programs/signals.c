@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <time.h>
@@ -240,6 +241,24 @@ static void stop_and_continue_child(void) {
   CHECK(kill(child, SIGTERM) == 0 && status_of(child) == SIGTERM);
 }
 
+static void pester_parent(void) {
+  while (kill(getppid(), SIGWINCH) == 0) usleep(5000);
+}
+
+// The signals come more often than the timeouts pass.
+static void time_out_despite_ignored_signals(void) {
+  const int events = epoll_create1(0);
+  struct epoll_event event;
+  for (int call = 0; call < kWarmUpCalls; ++call) CHECK(epoll_wait(events, &event, 1, 0) == 0);
+  const pid_t child = start_child(pester_parent);
+  sigset_t none;
+  sigemptyset(&none);
+  CHECK(epoll_wait(events, &event, 1, 100) == 0);
+  CHECK_FAILS(sigtimedwait(&none, NULL, &(struct timespec){0, 100000000}), EAGAIN);
+  kill(child, SIGKILL);
+  status_of(child);
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
       {"self", signal_self},
@@ -250,6 +269,7 @@ int main(int argc, char** argv) {
       {"restart", restart_read},
       {"interrupted_sleep", interrupt_sleep},
       {"ignored", sleep_through_ignored},
+      {"pestered", time_out_despite_ignored_signals},
       {"ticks", tick_during_calls},
       {"spin", spin_until_signal},
       {"epipe", survive_broken_pipe},

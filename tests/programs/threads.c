@@ -1,5 +1,6 @@
 // How threads begin and end, and how they meet signals, fork and exec.
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "tests/programs/scenario.h"
 
@@ -146,10 +147,28 @@ static void survive_childs_crash(void) {
   CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGILL);
 }
 
+static void* write_to_fifo(void* unused) {
+  usleep(20000);
+  CHECK(write(open("fifo", O_WRONLY), "a", 1) == 1);
+  return NULL;
+}
+
+// Opening seldom waits, so IP-MON keeps the run token through it.
+static void wait_in_open(void) {
+  CHECK(mkfifo("fifo", 0600) == 0);
+  const pthread_t writer = start_thread(write_to_fifo, NULL);
+  for (int call = 0; call < kWarmUpCalls; ++call) close(open("/dev/null", O_RDONLY));
+  char byte = 0;
+  CHECK(read(open("fifo", O_RDONLY), &byte, 1) == 1 && byte == 'a');
+  result_of(writer);
+  unlink("fifo");
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
       {"join", create_and_join},
       {"pipe", wake_by_pipe},
+      {"fifo", wait_in_open},
       {"cancel", cancel},
       {"pthread_kill", signal_one_thread},
       {"kill", signal_whichever_accepts},

@@ -40,6 +40,7 @@ case $server in
 server.bind = "127.0.0.1"
 server.port = $port
 server.document-root = "$PWD/www"
+server.pid-file = "$PWD/server.pid"
 server.errorlog = "$PWD/error.log"
 server.max-keep-alive-requests = 65535
 $( ((EUID)) || printf 'server.username = "nobody"\nserver.groupname = "nogroup"')
