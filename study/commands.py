@@ -3,12 +3,21 @@
 import contextlib
 
 from study.errors import RunError
-from study.processes import wait_for
+from study.processes import Launch, wait_for
 from study.records import Measurement
 from study.stage import Stage, digest_of
-from study.suite import Configuration
+from study.suite import Benchmark, Configuration
 from study.usage import PeakMemory
 from study.verdict import check_output, check_report, check_status
+
+OWN_LINES = "^mvee: "
+
+
+def stream_digests(benchmark: Benchmark, launch: Launch) -> dict[str, str]:
+    digests = {"stdout": digest_of(launch.stdout, benchmark.ignore)}
+    if benchmark.check_stderr:
+        digests["stderr"] = digest_of(launch.stderr, benchmark.ignore, OWN_LINES)
+    return digests
 
 
 def run_command(stage: Stage, configuration: Configuration, sample_memory: bool) -> Measurement:
@@ -33,7 +42,7 @@ def run_command(stage: Stage, configuration: Configuration, sample_memory: bool)
 
     try:
         digests = [
-            {"stdout": digest_of(launch.stdout, benchmark.ignore)}
+            stream_digests(benchmark, launch)
             | {f"file {name}": digest_of(path) for name, path in files.items()}
             for launch, files in zip(launches, outputs, strict=True)
         ]

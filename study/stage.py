@@ -1,6 +1,7 @@
 """What all runs of one benchmark share: its folders, its variables and its command lines."""
 
 import hashlib
+import itertools
 import os
 import shutil
 from dataclasses import dataclass
@@ -12,14 +13,14 @@ from study.suite import WRAPPER, Benchmark, Configuration, Suite, compiled, expa
 from study.verdict import describe_status
 
 
-def digest_of(path: Path, ignore: str | None = None) -> str:
+def digest_of(path: Path, *ignored_lines: str | None) -> str:
+    patterns = [compiled(pattern) for pattern in ignored_lines if pattern]
     with path.open("rb") as file:
-        if ignore is None:
+        if not patterns:
             return hashlib.file_digest(file, "sha256").hexdigest()
-        pattern = compiled(ignore)
         digest = hashlib.sha256()
         for line in file:
-            if not pattern.search(line):
+            if not any(pattern.search(line) for pattern in patterns):
                 digest.update(line)
         return digest.hexdigest()
 
@@ -107,12 +108,13 @@ class Stage:
         return self._launch(f"copy{copy}", words, place, self.benchmark.stdin)
 
     def programs(self) -> list[Path]:
-        """The executables that the commands start with, as far as they exist."""
+        """The executables that start the commands or follow mvee in them, as far as they exist."""
         place = Place(self.folder / "scratch0")
         found = []
         for command in filter(None, (self.benchmark.command, self.benchmark.native_command)):
-            words = [word for word in command if word != WRAPPER]
-            found.append(self.helper("program", words, place).program())
+            for before, word in itertools.pairwise([WRAPPER, *command]):
+                if before == WRAPPER != word:
+                    found.append(self.helper("program", [word], place).program())
         return [path for path in found if path and path.is_file() and os.access(path, os.R_OK)]
 
     def _launch(self, label: str, words: list[str], place: Place, stdin: str) -> Launch:

@@ -115,6 +115,7 @@ class Benchmark(Table):
     stdin: StrictStr = "/dev/null"
     environment: dict[str, StrictStr] = {}
     outputs: list[StrictStr] = []
+    check_stderr: StrictBool = False
     ignore: StrictStr | None = None
     status: Count = Count(0)
     timeout: Seconds | None = None

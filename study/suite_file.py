@@ -141,7 +141,7 @@ def set_variables(suite: Suite, given: Mapping[str, str]) -> None:
             if name not in known:
                 message = f"unknown variable '{name}'; {suggestion(name, known)}"
                 raise MistakeError(location, message)
-            is_command = len(location) == 4 and location[2] == "command"
+            is_command = len(location) == 4 and location[2] in ("command", "native_command")
             if name == "mvee" and not (is_command and text == WRAPPER):
                 raise MistakeError(location, f"{WRAPPER} can only be a whole word of 'command'")
 
