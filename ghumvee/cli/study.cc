@@ -27,8 +27,9 @@ std::string find_study(const std::string& executable) {
 void study(const std::vector<std::string>& arguments) {
   const std::string self = read_link("/proc/self/exe");
   if (self.empty()) throw Failure("cannot read /proc/self/exe; is /proc mounted?");
-  // -I keeps the user's own modules out, and -B writes nothing beside ours.
-  std::vector<std::string> words = {kPython, "-IB", find_study(self), self};
+  // -I keeps the user's own modules out, and -B writes nothing beside ours. A suite is UTF-8
+  // whatever the locale.
+  std::vector<std::string> words = {kPython, "-IB", "-Xutf8", find_study(self), self};
   words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
