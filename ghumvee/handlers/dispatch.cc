@@ -44,6 +44,7 @@ Handler find_handler(uint64_t number) {
     case SYS_mremap: return handle_mremap;
     case SYS_madvise: return handle_madvise;
     case SYS_brk: return run_everywhere;  // always private, so it never gets here
+    case SYS_remap_file_pages: return handle_remap_file_pages;
     case SYS_shmat: return handle_shmat;
     case SYS_shmdt: return handle_shmdt;
     case SYS_clone: case SYS_clone3: case SYS_fork: case SYS_vfork: return handle_clone;

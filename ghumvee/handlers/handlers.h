@@ -57,6 +57,7 @@ void handle_madvise(Thread& thread);
 void register_code(Thread& thread, const CodeMapping& mapping);
 
 // shared_memory.cc
+void handle_remap_file_pages(Thread& thread);
 void handle_shmat(Thread& thread);
 void handle_shmdt(Thread& thread);
 

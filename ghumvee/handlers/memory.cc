@@ -152,7 +152,10 @@ void lend_for_good(Thread& thread, FileId id) {
   lent.is_used = 1;
 }
 
-void map_file_directly(Thread& thread, FileId id) {
+void map_file_directly(Thread& thread, const struct stat& status) {
+  // A file that stays lent keeps its room on the disk when it is deleted.
+  constexpr off_t kLargestLentForGood = 1 << 20;
+  const FileId id = FileId::of(status);
   const syscalls::Arguments args = thread.args();
   const int64_t address = map_leader(thread);
   if (is_error(address)) return thread.set_result(address);
@@ -162,7 +165,8 @@ void map_file_directly(Thread& thread, FileId id) {
   };
   if (!map_followers(thread, address, args, file) || error != 0) return;
   check_disjoint(thread, results_of(thread), args[2]);
-  if (thread.uses_ipmon() && replication::is_plain_file_mapping(SYS_mmap, args) &&
+  if (thread.uses_ipmon() && status.st_size <= kLargestLentForGood &&
+      replication::is_plain_file_mapping(SYS_mmap, args) &&
       !thread.space().interpreter.contains(thread.leader().registers.rip)) {
     return lend_for_good(thread, id);
   }
@@ -251,7 +255,7 @@ void handle_mmap(Thread& thread) {
   if (needs_shadow(thread, *status) || thread.run.shadows.find(FileId::of(*status))) {
     return map_shadowed_file(thread, *status);
   }
-  map_file_directly(thread, FileId::of(*status));
+  map_file_directly(thread, *status);
 }
 
 void handle_munmap(Thread& thread) {

@@ -119,6 +119,24 @@ bool map_shadows(Thread& thread, uint64_t address, const syscalls::Arguments& ar
   return mapped;
 }
 
+void handle_remap_file_pages(Thread& thread) {
+  const syscalls::Arguments args = thread.args();
+  if (touches_monitor(thread, 0, args[1])) return refuse(thread, EINVAL);
+  run_everywhere(thread);
+  AddressSpace& space = thread.space();
+  const Range range =
+      Range{0, replication::align_down(args[1])}.shifted(replication::align_down(args[0]));
+  const auto before = space.shared.upper_bound(range.start);
+  if (thread.leader().registers.result() != 0 || before == space.shared.end() ||
+      !before->second.range.overlaps(range)) {
+    return;
+  }
+  const SharedMapping after{range, args[3] * replication::kPageSize, before->second.object};
+  space.unmapped(range);
+  if (after.object) after.object->fill(Range{0, range.size()}.shifted(after.offset));
+  space.shared[range.end] = after;
+}
+
 void handle_shmat(Thread& thread) {
   const syscalls::Arguments args = thread.args();
   const auto segment = static_cast<uint32_t>(args[0]);

@@ -1,5 +1,6 @@
 #include "ghumvee/process/group.h"
 
+#include <fmt/core.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
@@ -14,6 +15,11 @@ using replication::Seat;
 
 void ring(replication::Bell& bell) {
   if (bell.disarm()) syscall(SYS_futex, &bell, FUTEX_WAKE, INT_MAX);
+}
+
+bool is_asleep(pid_t tid) {
+  const std::string status = read_file(fmt::format("/proc/{0}/task/{0}/stat", tid));
+  return status.substr(status.rfind(')') + 1).starts_with(" S");
 }
 
 }  // namespace
@@ -281,7 +287,8 @@ void Group::send_left_writes() {
   }
 }
 
-// An owner that is found in the same call twice is waiting after all.
+// An owner that is found asleep in the same call twice is waiting after all. One that is merely
+// slow keeps the token, since its buffers are not staged.
 void Group::take_kept_token() {
   using replication::SeatState;
   const Seat owner = block->token.owner();
@@ -289,6 +296,11 @@ void Group::take_kept_token() {
   std::atomic<uint32_t>& hold = block->seat(owner).hold;
   uint32_t state = SeatState::kKept;
   if (hold.compare_exchange_strong(state, SeatState::kLong) || state != SeatState::kLong) return;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto member = members_.find(owner);
+    if (member == members_.end() || !is_asleep(member->second->leader().tid())) return;
+  }
   if (block->queue_state != replication::QueueState::Empty) return send_left_writes();
   if (!hold.compare_exchange_strong(state, SeatState::kBeingTaken)) return;
   pass_token_to(block->token.release(owner));

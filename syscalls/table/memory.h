@@ -20,6 +20,8 @@ inline constexpr Call kMemoryCalls[] = {
     handler(nr::mmap, {address(), kLength, int32("prot"), kFlags, kUnused, int64("offset")})
         .when("MAP_ANONYMOUS", 3, kMapAnonymous, kMapAnonymous),
     handler(nr::mmap, {address(), kLength, int32("prot"), kFlags, descriptor(), int64("offset")}),
+    handler(nr::remap_file_pages,
+            {address(), kLength, int64("prot"), int64("pgoff"), int64("flags")}),
     handler(nr::munmap, {address(), kLength}),
     handler(nr::mprotect, {address(), kLength, int64("prot")}),
     handler(nr::pkey_mprotect, {address(), kLength, int64("prot"), int32("pkey")}),

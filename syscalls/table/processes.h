@@ -39,7 +39,7 @@ inline constexpr Call kProcessCalls[] = {
     leader(nr::setns, {descriptor(), int32("nstype")}),
     leader(nr::personality, {int32("persona")}).caveat("It applies to the leader alone."),
     leader(nr::pidfd_open, {kPid, int32_up_to("flags", 0xffff)}),
-    leader(nr::pidfd_getfd, {descriptor("pidfd"), int32("targetfd"), kFlags}),
+    leader(nr::pidfd_getfd, {descriptor("pidfd"), int32("targetfd"), int32_up_to("flags", 0)}),
     leader(nr::process_mrelease, {descriptor("pidfd"), kFlags}),
     leader(nr::kcmp, {int32("pid1"), int32("pid2"), int32("type"), int32("idx1"), int32("idx2")})
         .when("KCMP_FILE", 2, 0)

@@ -32,8 +32,6 @@ inline constexpr Call kRefusedCalls[] = {
     refused(nr::perf_event_open, ENOSYS,
             "Samples hold the leader's addresses, and arrive in a shared ring."),
     refused(nr::memfd_secret, ENOSYS, "The monitor could not read the memory to compare it."),
-    refused(nr::remap_file_pages, ENOSYS,
-            "It rearranges a shared mapping behind the monitor's back."),
     refused(nr::map_shadow_stack, ENOSYS,
             "The monitor redirects control flow, which a shadow stack forbids."),
     refused(nr::fchroot, ENOSYS,

@@ -104,3 +104,12 @@ CASE(mempolicy) {
   OK(move_pages, 0, 1L, &page, NULL, &node, 0);
   CHECK(node == 0);
 }
+
+CASE(remap_file_pages) {
+  const int file = new_file("f", "a");
+  CHECK(pwrite(file, "b", 1, 4096) == 1);
+  char* page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  CHECK(page != MAP_FAILED && *page == 'a');
+  OK(remap_file_pages, page, 4096L, 0L, 1L, 0L);
+  CHECK(*page == 'b' && munmap(page, 4096) == 0);
+}
