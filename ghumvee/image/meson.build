@@ -25,6 +25,7 @@ image_lib = static_library(
   'hooks.cc',
   'instruction.cc',
   'isolated.cc',
+  'jemalloc_seed.cc',
   'line_program.cc',
   'location.cc',
   'named_functions.cc',
