@@ -22,6 +22,7 @@ namespace {
 // may use only raw system calls and what has been prepared here.
 struct Child {
   bool is_leader = false;
+  bool may_outlive_monitor = false;
   std::vector<sock_filter> filter;
   std::vector<char*> arguments;
   Command command;
@@ -44,8 +45,9 @@ int become_variant(void* prepared) {
   Child& child = *static_cast<Child*>(prepared);
   raw_call(SYS_close, child.go[1]);
   // In a process group of their own, followers are out of the terminal's reach. A session would be
-  // a scheduling group too, and a task can only yield to one in its own.
-  if (!child.is_leader) raw_call(SYS_setpgid);
+  // a scheduling group too, and a task can only yield to one in its own. But the kernel
+  // hangs up on a stopped group that mvee's end leaves behind in its session.
+  if (!child.is_leader) raw_call(child.may_outlive_monitor ? SYS_setsid : SYS_setpgid);
   // A follower that is woken then lets the monitor or the leader finish first, which saves
   // switches.
   const sched_param priority{};
@@ -73,6 +75,7 @@ int become_variant(void* prepared) {
 pid_t start_child(const Run& run, unsigned variant, Child& child) {
   const Variant& own = run.variants[variant];
   child.is_leader = variant == 0;
+  child.may_outlive_monitor = run.observer.keeps_variants();
   child.filter = make_filter(run.settings.widest_level(), child.is_leader, own.runtime, own.key,
                              run.settings.demands_agents());
   for (std::string& argument : child.command.arguments) child.arguments.push_back(argument.data());

@@ -41,6 +41,7 @@ CASE(rt_sigaction) {
   CHECK(action[0] == (uintptr_t)on_signal);
   OK(rt_sigaction, SIGUSR2, action, NULL, 8L);
   note_call(SYS_rt_sigreturn);
+  OK(kill, getpid(), SIGURG);
   OK(kill, getpid(), SIGUSR2);
   OK(tkill, gettid(), SIGUSR2);
   OK(tgkill, getpid(), gettid(), SIGUSR2);

@@ -53,7 +53,7 @@ void Terminal::resize(unsigned short rows, unsigned short columns) const {
   check(ioctl(keyboard_.get(), TIOCSWINSZ, &size), "resize the terminal");
 }
 
-void Terminal::await(const std::string& text) {
+void Terminal::await(const std::string& text, const std::string& nudge) {
   const auto deadline = TerminalClock::now() + kTerminalPatience;
   while (unread_.find(text) == std::string::npos) {
     if (TerminalClock::now() > deadline) {
@@ -61,7 +61,10 @@ void Terminal::await(const std::string& text) {
       throw Failure("the terminal never showed '" + text + "', only: " + unread_);
     }
     pollfd output{keyboard_.get(), POLLIN};
-    if (poll(&output, 1, 1000) != 1) continue;
+    if (poll(&output, 1, 1000) != 1) {
+      type(nudge);
+      continue;
+    }
     std::array<char, 4096> block;
     unread_.append(block.data(),
                    check(read(output.fd, block.data(), block.size()), "read the screen"));

@@ -18,7 +18,8 @@ class Terminal {
   void type(const std::string& keys) const;
   void resize(unsigned short rows, unsigned short columns) const;
   // Reads up to and including `text`. Throws, showing what came instead, if it does not appear.
-  void await(const std::string& text);
+  // `nudge` is typed whenever nothing has come for a second.
+  void await(const std::string& text, const std::string& nudge = "");
   // Until a program of this name is asleep, waiting for a key. Natively too, less and vim can miss
   // a signal that comes just before they begin to wait.
   void await_idle(const std::string& name) const;

@@ -103,15 +103,18 @@ TEST_P(Interactive, LessFollowsTheTerminal) {
 }
 
 TEST_P(Interactive, VimFollowsTheTerminal) {
+  // If a millisecond passes between two of its clock reads, vim 9.0 takes the negative time that is
+  // left for no timeout, and waits for a key before it draws. This key changes nothing.
+  const std::string idle_key = "0";
   scratch.write("text", "first words\n");
   start_job("vim -u NONE -N -n -i NONE text");
-  terminal.await("first words");
+  terminal.await("first words", idle_key);
   terminal.await_idle("vim");
   terminal.resize(40, 100);
-  terminal.await("first words");
+  terminal.await("first words", idle_key);
   suspend_and_resume("vim");
   terminal.type("\x03");
-  terminal.await(":qa");
+  terminal.await(":qa", idle_key);
   terminal.await_idle("vim");  // it drops what is typed until then
   terminal.type(":call setline(1, &lines . 'x' . &columns) | wq\r");
   expect_status(0);

@@ -110,7 +110,7 @@ TEST(Wrapper, GivesTheProgramAPidOfItsOwn) {
   EXPECT_EQ(variants.size(), 3U);
   for (const pid_t pid : variants) {
     EXPECT_EQ(status_number(pid, "PPid"), process.pid());
-    EXPECT_EQ(getsid(pid), pid == leader ? getsid(0) : pid);
+    EXPECT_EQ(getpgid(pid), pid == leader ? process.pid() : pid);
   }
 }
 
