@@ -20,6 +20,7 @@ subdir('syscalls')
 subdir('replication')
 subdir('loader')
 subdir('ipmon')
+subdir('profiles')
 subdir('ghumvee')
 subdir('study')
 

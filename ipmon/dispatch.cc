@@ -1,4 +1,6 @@
 // What entry.S calls, on the hidden stack.
+#include <linux/audit.h>
+
 #include "ipmon/kernel.h"
 #include "ipmon/roles.h"
 
@@ -11,12 +13,48 @@ bool replicate(ThreadBlock& thread, uint64_t number, const syscalls::Arguments& 
                              : follow(thread, number, args, result);
 }
 
+extern "C" [[gnu::visibility("hidden")]] const char ipmon_leave_sharing_gs[];
+
+// Other threads use the exchange while this one waits.
+class ProgramGs {
+ public:
+  explicit ProgramGs(ThreadBlock& thread)
+      : thread_(thread),
+        base_(thread.gs_exchange == nullptr ? 0 : thread.gs_exchange->program_gs) {}
+  ProgramGs(const ProgramGs&) = delete;
+  ProgramGs& operator=(const ProgramGs&) = delete;
+  ~ProgramGs() {
+    if (thread_.gs_exchange == nullptr) return;
+    *thread_.gs_exchange = {address_of(&thread_), base_, thread_.target};
+    thread_.target = address_of(ipmon_leave_sharing_gs);
+  }
+
+ private:
+  ThreadBlock& thread_;
+  uint64_t base_;
+};
+
+bool passes_screening(const ThreadBlock& thread, uint64_t number, const syscalls::Arguments& args) {
+  const ThreadBlock::Screening& screening = thread.screening;
+  if ((screening.trapped[number / 64] >> number % 64 & 1) != 0) return false;
+  if ((screening.filtered[number / 64] >> number % 64 & 1) == 0) return true;
+  if (screening.vdso.contains(thread.target) && !replication::leaves_vdso(number, args[0])) {
+    return true;
+  }
+  const seccomp_data call{static_cast<int>(number),
+                          AUDIT_ARCH_X86_64,
+                          thread.target + 2,
+                          {args[0], args[1], args[2], args[3], args[4], args[5]}};
+  return screening.chain != ThreadBlock::Screening::kNotStored &&
+         thread.process->own_filters.allows_call(screening.chain, call);
+}
+
 }  // namespace
 
 extern "C" void ipmon_syscall(Frame& frame, ThreadBlock& thread) {
+  const ProgramGs program_gs(thread);
   const uint64_t number = frame.rax;
-  if (number >= replication::kReadTsc || (thread.judged[number / 64] >> number % 64 & 1) != 0)
-    return;
+  if (number >= replication::kReadTsc || !passes_screening(thread, number, frame.args)) return;
   replication::PrivateMemory& memory = thread.process->private_memory[thread.variant];
   int64_t result = 0;
   if (replication::is_private_call(number, frame.args, memory)) {
@@ -42,6 +80,7 @@ extern "C" void ipmon_syscall(Frame& frame, ThreadBlock& thread) {
 }
 
 extern "C" void ipmon_read_tsc(Frame& frame, ThreadBlock& thread) {
+  const ProgramGs program_gs(thread);
   int64_t ticks = 0;
   if (!replicate(thread, replication::kReadTsc, {}, ticks)) return;
   const bool with_processor = static_cast<const uint8_t*>(pointer_to(thread.target))[1] == 0x01;

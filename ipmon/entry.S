@@ -10,6 +10,7 @@ header:
   .long gate_check - header, gate_return - header, gate_abandon - header, own_return - header
   .long guarded_begin - header, guarded_end - header
   .long begin_operation - header, end_operation - header
+  .long enter_from_syscall_sharing_gs - header, enter_from_tsc_sharing_gs - header
 
 /* Switches to the hidden stack, builds a Frame, and leaves for the block's `target`. */
 .macro dispatch function
@@ -88,6 +89,8 @@ begin_operation:
 end_operation:
   call_agent ipmon_end_operation
   ret
+
+#include "ipmon/sharing_gs.S"
 
 .macro load_arguments
   mov %rdi, %rax

@@ -20,6 +20,15 @@ struct Frame {
   uint64_t rax, rcx, r11, rbx, rbp, r12, r13, r14, r15, flags;
 };
 
+// Under --share-gs, where `gs` is the program's. Only one thread of a variant runs at a time, so
+// its address space needs only one of these. sharing_gs.S knows the order of the members.
+struct GsExchange {
+  uint64_t block;  // of the thread that runs, or 0 if it has none
+  uint64_t program_gs;
+  uint64_t target;
+  uint64_t spare;
+};
+
 struct alignas(16) ThreadBlock {
   uint64_t magic = IPMON_MAGIC;  // without it every rewritten site falls back to trapping
   ThreadBlock* self = nullptr;
@@ -45,6 +54,7 @@ struct alignas(16) ThreadBlock {
   replication::ProcessBlock* process = nullptr;
   replication::AddressMap leader_map;
   replication::AddressMap own_map;
+  GsExchange* gs_exchange = nullptr;
   uint64_t staging = 0;
   uint64_t tsc_scale = 0;
   uint32_t variant = 0;
@@ -55,8 +65,15 @@ struct alignas(16) ThreadBlock {
   bool monitor_reads_log = false;
   uint64_t temporal_chance = 0;  // in 2^32
 
-  // A bit for each call that must go to GHUMVEE, such as one for the program's own filter to judge.
-  std::array<uint64_t, replication::kCallNumbers / 64> judged{};
+  // A bit for each call that must go to GHUMVEE, or that the program's own filter must see first.
+  struct Screening {
+    static constexpr uint32_t kNotStored = UINT32_MAX;
+
+    std::array<uint64_t, replication::kCallNumbers / 64> trapped{};
+    std::array<uint64_t, replication::kCallNumbers / 64> filtered{};
+    uint32_t chain = kNotStored;  // in the process block's `own_filters`
+    replication::Range vdso;
+  } screening;
 
   uint32_t waits_without_yield = 0;
   uint32_t yield_penalty = 0;
@@ -93,6 +110,7 @@ struct Header {
   // A fault between these is a bad pointer of the program's, and resumes at `guarded_end`.
   uint32_t guarded_begin, guarded_end;
   uint32_t begin_operation, end_operation;
+  uint32_t enter_from_syscall_sharing_gs, enter_from_tsc_sharing_gs;
 };
 
 }  // namespace mvee::ipmon

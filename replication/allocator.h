@@ -91,10 +91,13 @@ class Allocator {
   std::array<Range, 32> holes_{};
 };
 
-// The kernel aligns such mappings so that they can use huge pages.
-constexpr uint64_t alignment_for(uint64_t length) {
+// The kernel aligns some mappings so that they can use huge pages. And it takes most hints, so
+// runtimes ask for aligned memory by an aligned hint, and keep trying until they have got some.
+constexpr uint64_t alignment_for(uint64_t length, uint64_t hint = 0) {
   constexpr uint64_t kHugePage = uint64_t{2} << 20;
-  return length % kHugePage == 0 ? kHugePage : kPageSize;
+  if (length % kHugePage == 0) return kHugePage;
+  const uint64_t both = hint | length;
+  return hint == 0 || both % kPageSize != 0 ? kPageSize : both & -both;
 }
 
 }  // namespace mvee::replication

@@ -4,6 +4,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <cstddef>
@@ -126,5 +127,33 @@ inline Verdict evaluate(std::span<const sock_filter> program, const seccomp_data
     }
   }
 }
+
+constexpr bool allows(uint32_t action) {
+  const uint32_t kind = action & SECCOMP_RET_ACTION_FULL;
+  return kind == SECCOMP_RET_ALLOW || kind == SECCOMP_RET_LOG;
+}
+
+// For a call from mvee's vDSO: whether the kernel's would have entered the kernel, where a filter
+// could see it. Hooks call getppid there, and the program's filter cannot know of hooks.
+constexpr bool leaves_vdso(uint64_t number, uint64_t first_argument) {
+  constexpr uint32_t kVdsoClocks = 0b1000'1111'0011;  // all that do not count CPU time or wake up
+  const auto clock = static_cast<uint32_t>(first_argument);
+  return (number == SYS_clock_gettime || number == SYS_clock_getres) &&
+         (clock >= 32 || (kVdsoClocks >> clock & 1) == 0);
+}
+
+// Chains of filters, which GHUMVEE stores for IP-MON. Each filter follows an instruction whose `k`
+// is its length, and a length of 0 ends the chain.
+struct FilterChains {
+  [[nodiscard]] bool allows_call(uint32_t start, const seccomp_data& call) const {
+    for (uint32_t at = start; code[at].k != 0; at += code[at].k + 1) {
+      if (!allows(evaluate({&code[at + 1], code[at].k}, call).action)) return false;
+    }
+    return true;
+  }
+
+  uint32_t used;
+  std::array<sock_filter, 1 << 15> code;
+};
 
 }  // namespace mvee::replication

@@ -95,7 +95,7 @@ int64_t run_private_call(uint64_t number, syscalls::Arguments args, PrivateMemor
     if (memory.mappings.used().contains(args[0], args[1])) {
       if (const int64_t hinted = map_at(align_down(args[0])); hinted >= 0) return hinted;
     }
-    return memory.mappings.place(args[1], alignment_for(args[1]), map_at);
+    return memory.mappings.place(args[1], alignment_for(args[1], args[0]), map_at);
   }
   const int64_t result = kernel(number, args);
   if (number == SYS_munmap && result == 0) memory.mappings.release(args[0], args[1]);

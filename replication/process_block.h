@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "replication/bpf.h"
 #include "replication/descriptor_kinds.h"
 #include "replication/policy.h"
 #include "replication/private_memory.h"
@@ -68,6 +69,7 @@ struct ProcessBlock {
   DescriptorKinds descriptors;
   Approvals approvals;
   LentFiles lent_files;
+  FilterChains own_filters;
   EpollTable epoll;
 };
 

@@ -10,6 +10,7 @@ subdir('calls')
 subdir('implicit_inputs')
 subdir('syncagents')
 subdir('study')
+subdir('desktop')
 
 subdir('unit/syscalls')
 subdir('unit/image')

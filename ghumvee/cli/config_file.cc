@@ -29,9 +29,9 @@ std::string read_config(const std::string& path) {
   return text;
 }
 
-toml::table parse_config(const std::string& path) {
+toml::table parse_toml(const std::string& path, std::string_view text) {
   try {
-    return toml::parse(read_config(path));
+    return toml::parse(text);
   } catch (const toml::parse_error& error) {
     throw Failure(fmt::format("{}:{}: not valid TOML: {}", path, error.source().begin.line,
                               error.description()));
@@ -132,18 +132,28 @@ std::vector<DeclaredHook> read_hooks(const std::string& path, const toml::node& 
 
 }  // namespace
 
-void apply_config_file(const std::string& path, Options& options) {
-  const toml::table config = parse_config(path);
-  for (const auto& [key, node] : config) {
+Config read_config_file(const std::string& path) { return parse_config(path, read_config(path)); }
+
+Config parse_config(const std::string& source, std::string_view text) {
+  Config config{source};
+  const toml::table table = parse_toml(source, text);
+  for (const auto& [key, node] : table) {
     if (key == "hook") {
-      options.settings.hooks = read_hooks(path, node);
+      config.hooks = read_hooks(source, node);
       continue;
     }
-    const std::string place = place_of(path, key.source());
-    const OptionRow& row = row_for(key.str(), place);
-    const std::string origin = place + ": " + row.name;
-    apply_option(row, text_of(node, row.type, origin), origin, options);
+    const OptionRow& row = row_for(key.str(), place_of(source, key.source()));
+    const auto add = [&](const toml::node& value) {
+      const std::string origin = place_of(source, value.source()) + ": " + row.name;
+      config.choices.push_back({&row, text_of(value, row.type, origin), origin});
+    };
+    if (row.is_repeatable && node.is_array()) {
+      for (const toml::node& value : *node.as_array()) add(value);
+    } else {
+      add(node);
+    }
   }
+  return config;
 }
 
 }  // namespace mvee

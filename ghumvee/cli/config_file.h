@@ -2,12 +2,20 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "ghumvee/cli/options.h"
+#include "ghumvee/cli/option_table.h"
 
 namespace mvee {
 
-// Throws a Failure that names the file, and the line where there is one.
-void apply_config_file(const std::string& path, Options& options);
+struct Config {
+  std::string source;  // the file, as messages name it
+  std::vector<Choice> choices;
+  std::vector<DeclaredHook> hooks;
+};
+
+// These throw a Failure that names the source, and the line where there is one.
+Config read_config_file(const std::string& path);
+Config parse_config(const std::string& source, std::string_view text);
 
 }  // namespace mvee

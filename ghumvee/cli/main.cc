@@ -37,6 +37,9 @@ void occupy_stderr() {
   mallopt(M_ARENA_MAX, 2);  // there is a tracer for each process, and each would get an arena
   Reporter reporter(options.settings, options.report, options.debug);
   Run run(options.settings, reporter);
+  if (const auto& profile = options.applied_profile) {
+    reporter.gap({"profile", profile->source, profile->effect}, true);
+  }
   try {
     run_program(run, find_program(options.command), front);
     report_unmatched_hooks(run);

@@ -79,6 +79,14 @@ void store_require_pie(Options& options, std::string_view value) {
   options.settings.require_pie = parse_flag(value);
 }
 
+void store_scrub_messages(Options& options, std::string_view value) {
+  options.settings.scrub_messages = parse_flag(value);
+}
+
+void store_share_gs(Options& options, std::string_view value) {
+  options.settings.share_gs = parse_flag(value);
+}
+
 void store_daemon(Options& options, std::string_view value) {
   options.settings.daemon = parse_flag(value);
 }
@@ -118,6 +126,11 @@ std::string required(std::string_view value, const char* what) {
 
 void store_report(Options& options, std::string_view value) {
   options.report = required(value, "the name of a file");
+}
+
+void store_profile(Options& options, std::string_view value) {
+  if (value.find('/') != std::string_view::npos) throw Failure("must be a name; -f takes a file");
+  options.profile = required(value, "the name of a profile, or none");
 }
 
 void store_log(Options& options, std::string_view value) {
@@ -187,6 +200,20 @@ std::span<const OptionRow> option_table() {
        .help = "Writable shared mappings (default: shadow):\nshadow, or deny those that can be "
                "seen from outside",
        .store = store_shared_memory},
+      {.name = "scrub-messages",
+       .type = Flag,
+       .help = "Let monitored processes send each other messages that hold\naddresses, with zero "
+               "for the byte that differs",
+       .store = store_scrub_messages},
+      {.name = "share-gs",
+       .type = Flag,
+       .help = "Keep IP-MON for a program that uses gs, and hide it less well",
+       .store = store_share_gs},
+      {.name = "profile",
+       .type = Text,
+       .placeholder = "NAME",
+       .help = "The application profile (default: the program's name), or none",
+       .store = store_profile},
       {.name = "daemon",
        .type = Flag,
        .help = "Return when the first process exits; monitor the rest",
@@ -214,22 +241,26 @@ std::span<const OptionRow> option_table() {
        .type = Text,
        .placeholder = "LOC",
        .help = "Log a backtrace at a symbol, file:line or object+offset, and go on; repeatable",
-       .store = store_probe<Probe::Kind::Break>},
+       .store = store_probe<Probe::Kind::Break>,
+       .is_repeatable = true},
       {.name = "hardware-break",
        .type = Text,
        .placeholder = "LOC",
        .help = "The same with a debug register, which leaves the code as it is",
-       .store = store_probe<Probe::Kind::HardwareBreak>},
+       .store = store_probe<Probe::Kind::HardwareBreak>,
+       .is_repeatable = true},
       {.name = "watch",
        .type = Text,
        .placeholder = "LOC",
        .help = "Log a backtrace at each write to a variable; repeatable",
-       .store = store_probe<Probe::Kind::Watch>},
+       .store = store_probe<Probe::Kind::Watch>,
+       .is_repeatable = true},
       {.name = "tolerate",
        .type = Text,
        .placeholder = "FD|PATH",
        .help = "Write the leader's bytes there without comparing them; repeatable",
-       .store = store_tolerate},
+       .store = store_tolerate,
+       .is_repeatable = true},
       {.name = "on-divergence",
        .type = Text,
        .placeholder = "ACTION",
@@ -246,12 +277,11 @@ bool is_planned_option(std::string_view name) {
   return std::find(kPlanned.begin(), kPlanned.end(), name) != kPlanned.end();
 }
 
-void apply_option(const OptionRow& row, std::string_view value, const std::string& origin,
-                  Options& options) {
+void apply_choice(const Choice& choice, Options& options) {
   try {
-    row.store(options, value);
+    choice.row->store(options, choice.value);
   } catch (const Failure& refusal) {
-    throw Failure(origin + ' ' + refusal.what());
+    throw Failure(choice.origin + ' ' + refusal.what());
   }
 }
 

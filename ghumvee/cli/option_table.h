@@ -21,6 +21,14 @@ struct OptionRow {
   // Throws a Failure that completes a sentence about the option: "must be ...". A flag's value
   // is "true" or "false".
   void (*store)(Options& options, std::string_view value);
+  bool is_repeatable = false;  // each value adds to the others
+};
+
+// A value for an option. `origin` says where it was given, and begins the message if it is refused.
+struct Choice {
+  const OptionRow* row;
+  std::string value;
+  std::string origin;
 };
 
 std::span<const OptionRow> option_table();
@@ -28,9 +36,6 @@ std::span<const OptionRow> option_table();
 // Whether `name` is an option that mvee's interface reserves, but that does not work yet.
 bool is_planned_option(std::string_view name);
 
-// Stores a value in `options`. `origin` says where it was given, and begins the message if the
-// value is refused.
-void apply_option(const OptionRow& row, std::string_view value, const std::string& origin,
-                  Options& options);
+void apply_choice(const Choice& choice, Options& options);
 
 }  // namespace mvee

@@ -12,6 +12,7 @@
 #include "ghumvee/base/error.h"
 #include "ghumvee/cli/config_file.h"
 #include "ghumvee/cli/option_table.h"
+#include "ghumvee/cli/profiles.h"
 
 namespace mvee {
 namespace {
@@ -108,6 +109,18 @@ bool parse_own_words(CLI::App& app, std::vector<std::string> words) {
   return false;
 }
 
+void add_profile(const Config& own, Options& options) {
+  if (options.profile == "none") return;
+  const std::string& program = options.command.front();
+  const std::string name = options.profile.value_or(program.substr(program.rfind('/') + 1));
+  if (const std::optional<Config> profile = find_profile(name)) {
+    apply_profile(*profile, own.choices, options);
+  } else if (options.profile) {
+    throw Failure("there is no profile '" + name + "': neither ~/.config/mvee/profiles nor " +
+                  "/etc/mvee/profiles has " + name + ".toml, and only firefox is built in");
+  }
+}
+
 }  // namespace
 
 std::optional<Options> parse_options(int argc, char** argv) {
@@ -118,18 +131,24 @@ std::optional<Options> parse_options(int argc, char** argv) {
   declare_options(app);
   if (!parse_own_words(app, take_own_words(app, words))) return std::nullopt;
 
-  Options options;
+  Config own;
   if (const auto& paths = app.get_option("--config")->results(); !paths.empty()) {
-    apply_config_file(paths.back(), options);
+    own = read_config_file(paths.back());
   }
   for (const OptionRow& row : option_table()) {
-    const std::string name = long_name(row);
-    for (const std::string& value : app.get_option(name)->results()) {
-      apply_option(row, value, name, options);
+    for (const std::string& value : app.get_option(long_name(row))->results()) {
+      own.choices.push_back({&row, value, long_name(row)});
     }
   }
+  Options options;
+  options.settings.hooks = own.hooks;
+  for (const Choice& choice : own.choices) apply_choice(choice, options);
   if (words.empty()) throw Failure(std::string("no program to run; usage: ") + kUsage);
   options.command.assign(words.begin(), words.end());
+  add_profile(own, options);
+  if (options.settings.share_gs && options.settings.demands_agents()) {
+    throw Failure("--share-gs needs --threads serial");
+  }
   return options;
 }
 

@@ -15,6 +15,13 @@ struct Options {
   std::vector<std::string> command;  // never empty, and exactly as typed
   std::optional<std::string> report;
   DebugOptions debug;
+
+  std::optional<std::string> profile;  // as asked for
+  struct AppliedProfile {
+    std::string source;
+    std::string effect;  // what it sets that the user has not
+  };
+  std::optional<AppliedProfile> applied_profile;
 };
 
 // Returns nullopt after printing --help or --version. Throws Failure on bad usage.

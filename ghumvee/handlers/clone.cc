@@ -153,7 +153,9 @@ void prepare_child(Thread& child, const Thread& parent, const std::vector<Regist
     const Registers fresh = std::exchange(task.registers, inherited[variant]);
     task.registers.rsp = fresh.rsp;
     task.registers.fs_base = fresh.fs_base;
-    if (!child.space().owns_gs) task.registers.gs_base = monitor_gs(child, variant);
+    if (!child.space().owns_gs && !child.run.settings.share_gs) {
+      task.registers.gs_base = monitor_gs(child, variant);
+    }
     task.registers.set_result(0);
   }
   child.leader().set_signal_mask(child.blocked_signals);

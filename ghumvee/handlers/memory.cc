@@ -59,7 +59,7 @@ int64_t map_leader(Thread& thread) {
   if (room.used().contains(args[0], args[1])) {
     if (const int64_t hinted = map_at(replication::align_down(args[0])); hinted >= 0) return hinted;
   }
-  return room.place(args[1], replication::alignment_for(args[1]), map_at);
+  return room.place(args[1], replication::alignment_for(args[1], args[0]), map_at);
 }
 
 // Reports memory that the layout does not keep apart after all.

@@ -14,6 +14,7 @@ handlers_dep = declare_dependency(
     'memory.cc',
     'own_filter.cc',
     'regular.cc',
+    'scrubbing.cc',
     'shared_memory.cc',
     'signal_calls.cc',
     'special_files.cc',

@@ -4,12 +4,14 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/handlers/handlers.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/screening.h"
 #include "ghumvee/process/signals.h"
 #include "replication/bpf.h"
 
 namespace mvee {
 namespace {
+
+using replication::allows;
 
 constexpr size_t kLongestChain = 32768;  // instructions, with four more for each filter
 
@@ -28,15 +30,10 @@ replication::Verdict judge(const OwnFilter* newest, const seccomp_data& call) {
   return strictest;
 }
 
-bool allows(uint32_t action) {
-  return kind_of(action) == SECCOMP_RET_ALLOW || kind_of(action) == SECCOMP_RET_LOG;
-}
-
 uint32_t judge_call(const Thread& thread, unsigned variant) {
   const Registers& registers = thread.task(variant).registers;
-  // Only a hook makes this call from the vDSO, and the program's filter cannot know of hooks.
-  if (registers.call_number() == SYS_getppid &&
-      thread.task(variant).runtime().vdso_sites().contains(registers.rip)) {
+  if (thread.task(variant).runtime().vdso_sites().contains(registers.rip) &&
+      !replication::leaves_vdso(registers.call_number(), registers.arguments()[0])) {
     return SECCOMP_RET_ALLOW;
   }
   seccomp_data call{static_cast<int>(registers.call_number()), AUDIT_ARCH_X86_64, registers.rip};
@@ -71,7 +68,7 @@ int64_t install(Thread& thread, std::vector<sock_filter> program, uint64_t flags
   }
   for (Thread* target : targets) {
     target->own_filter = filter;
-    share_own_filter(*target);
+    share_screening(*target);
   }
   return 0;
 }

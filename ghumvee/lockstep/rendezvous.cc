@@ -7,6 +7,7 @@
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/scrubbing.h"
 #include "ghumvee/lockstep/impossible_calls.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/signals.h"
@@ -141,6 +142,8 @@ int Rendezvous::compare_arguments(unsigned tolerated) {
     }
     if (const int error = error_in_every_variant(thread_, *difference)) return error;
     if (sends_pointers_to_itself(thread_)) break;
+    scrubbed_ = scrub_message(thread_);
+    if (scrubbed_) break;
     throw Divergence{Divergence::Cause::Arguments, variant, difference};
   }
   return 0;
@@ -150,6 +153,7 @@ void Rendezvous::do_call() {
   const syscalls::Call* call = thread_.arrivals[0].call;
   const unsigned tolerated = thread_.run.observer.tolerated_arguments(thread_);
   const bool is_log_line = is_tolerated_write(thread_, tolerated);
+  scrubbed_.reset();
   const int error = is_log_line ? 0 : compare_arguments(tolerated);
   const uint64_t site = thread_.leader().registers.rip - kSyscallLength;
   if (call != nullptr && suits_ipmon(thread_) && heat_up(thread_, site)) hot_sites_.push_back(site);
@@ -174,7 +178,7 @@ void Rendezvous::do_call() {
   if (error != 0) {
     thread_.set_result(-error);
   } else if (!apply_own_filter(thread_)) {
-    execute(thread_);
+    scrubbed_ ? send_scrubbed(thread_, *scrubbed_) : execute(thread_);
     if (is_log_line) adjust_tolerated_results(thread_);
   }
   thread_.run.observer.call_finished(thread_);

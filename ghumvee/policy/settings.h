@@ -37,6 +37,8 @@ struct Settings {
   double relax_temporal = 0;
   bool require_pie = false;
   bool deny_shared_memory = false;
+  bool scrub_messages = false;
+  bool share_gs = false;
   bool daemon = false;
   std::optional<std::chrono::duration<double>> stall_timeout;
   std::vector<DeclaredHook> hooks;

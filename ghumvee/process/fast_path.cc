@@ -6,6 +6,7 @@
 #include "ghumvee/base/random.h"
 #include "ghumvee/image/rewriting.h"
 #include "ghumvee/process/parallel.h"
+#include "ghumvee/process/screening.h"
 #include "ghumvee/process/trampoline_pages.h"
 #include "ghumvee/tracee/lending.h"
 #include "ipmon/image.h"
@@ -101,6 +102,8 @@ void fill_thread_blocks(Thread& thread) {
         .process = reinterpret_cast<replication::ProcessBlock*>(hidden.process_block[v]),
         .leader_map = run.variants[0].map,
         .own_map = run.variants[v].map,
+        .gs_exchange = reinterpret_cast<ipmon::GsExchange*>(
+            run.settings.share_gs ? task.runtime().gs_exchange() : 0),
         .staging = v == 0 ? thread.staging : 0,
         .tsc_scale = run.tsc_scale(),
         .variant = v,
@@ -114,7 +117,7 @@ void fill_thread_blocks(Thread& thread) {
     if (thread.space().is_parallel()) add_agent(thread, v, block);
     task.memory().put(task.ipmon_block, block);
   }
-  share_own_filter(thread);
+  share_screening(thread);
 }
 
 bool attach_thread(Thread& thread) {
@@ -131,9 +134,11 @@ bool attach_thread(Thread& thread) {
     hidden.spare_thread_blocks.pop_back();
   }
   for (unsigned v = 0; v < thread.size(); ++v) {
-    thread.task(v).registers.gs_base = thread.task(v).ipmon_block = blocks[v];
+    thread.task(v).ipmon_block = blocks[v];
+    if (!thread.run.settings.share_gs) thread.task(v).registers.gs_base = blocks[v];
   }
   fill_thread_blocks(thread);
+  name_running_thread(thread);
   return true;
 }
 
@@ -181,12 +186,18 @@ std::optional<image::Detour> plan_site(Thread& thread, uint64_t site) {
   return detour;
 }
 
+uint32_t entry_for(const Settings& settings, image::SiteKind kind) {
+  const ipmon::Header& header = ipmon::header();
+  if (kind == image::SiteKind::Syscall) {
+    return settings.share_gs ? header.enter_from_syscall_sharing_gs : header.enter_from_syscall;
+  }
+  return settings.share_gs ? header.enter_from_tsc_sharing_gs : header.enter_from_tsc;
+}
+
 bool rewrite(Thread& thread, uint64_t site, const image::Detour& detour) {
   TrampolinePage* page = find_trampoline_page(thread, site);
   if (page == nullptr) return false;
-  const ipmon::Header& header = ipmon::header();
-  const uint32_t entry =
-      detour.kind == image::SiteKind::Syscall ? header.enter_from_syscall : header.enter_from_tsc;
+  const uint32_t entry = entry_for(thread.run.settings, detour.kind);
   RewrittenSite record{.jump = site - detour.code.size()};
   std::vector<image::Rewrite> rewrites;
   for (unsigned v = 0; v < thread.size(); ++v) {
@@ -275,7 +286,15 @@ void restore_sites(Thread& thread, Range range) {
   }
 }
 
+void name_running_thread(const Thread& thread) {
+  if (!thread.run.settings.share_gs || !thread.space().has_ipmon_code) return;
+  for (const auto& task : thread.tasks) {
+    task->memory().put(task->runtime().gs_exchange(), task->ipmon_block);
+  }
+}
+
 void surrender_gs(Thread& thread) {
+  if (thread.run.settings.share_gs) return;
   if (thread.space().is_parallel()) {
     throw Failure(thread.process->path + " sets gs, which the agents need; use --threads serial");
   }
@@ -303,24 +322,6 @@ bool ensure_staging(Thread& thread) {
   return true;
 }
 
-void share_own_filter(Thread& thread) {
-  decltype(OwnFilter::judged) judged{};
-  if (thread.own_filter) judged = thread.own_filter->judged;
-  if (thread.space().is_parallel()) {
-    // No token guards the epoll table.
-    for (const unsigned number :
-         {SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2}) {
-      judged[number / 64] |= uint64_t{1} << number % 64;
-    }
-  } else if (!thread.own_filter) {
-    return;
-  }
-  for (const auto& task : thread.tasks) {
-    if (task->ipmon_block == 0) continue;
-    task->memory().put(task->ipmon_block + offsetof(ipmon::ThreadBlock, judged), judged);
-  }
-}
-
 void recycle_thread_block(Thread& thread) {
   if (thread.staging != 0)
     thread.space().hidden.spare_staging.push_back(std::exchange(thread.staging, 0));
@@ -333,6 +334,7 @@ void recycle_thread_block(Thread& thread) {
 
 uint64_t monitor_gs(const Thread& thread, unsigned variant) {
   const Task& task = thread.task(variant);
+  if (thread.run.settings.share_gs) return 0;
   if (task.ipmon_block != 0) return task.ipmon_block;
   return thread.run.uses_ipmon() ? task.runtime().idle_block() : 0;
 }

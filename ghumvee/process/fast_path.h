@@ -18,14 +18,14 @@ bool attach_agents(Thread& thread);
 void attach_parallel_thread(Thread& thread);
 // Puts back the code that sites in `range` had.
 void restore_sites(Thread& thread, Range range);
-// The program has set `gs`, so this address space goes back to ptrace.
+// For --share-gs, before the thread goes on with the program's code.
+void name_running_thread(const Thread& thread);
+// The program has set `gs`, so without --share-gs this address space goes back to ptrace.
 void surrender_gs(Thread& thread);
 // Maps `group`'s block over that of the thread's present group.
 void remap_group_block(Thread& thread, const Group& group);
 // Gives the leader a staging area, if it can.
 bool ensure_staging(Thread& thread);
-// Has IP-MON leave to GHUMVEE the calls that the thread's own filter must judge.
-void share_own_filter(Thread& thread);
 // Keeps the thread's hidden memory for a later thread.
 void recycle_thread_block(Thread& thread);
 

@@ -11,6 +11,7 @@ process_dep = declare_dependency(
     'placement.cc',
     'record.cc',
     'run.cc',
+    'screening.cc',
     'serving.cc',
     'shadows.cc',
     'signal_relay.cc',

@@ -1,5 +1,8 @@
 #include "ghumvee/process/run.h"
 
+#include <asm/hwcap2.h>
+#include <sys/auxv.h>
+
 #include "ghumvee/base/random.h"
 #include "ghumvee/tracee/time_stamps.h"
 #include "loader/plan/slices.h"
@@ -25,6 +28,8 @@ Settings with_environment(Settings settings) {
     settings.stand_ins = std::string(home) + "/.cache/mvee/runtime/replaces";
   }
   settings.disable_agent = getenv("MVEE_TEST_DISABLE_AGENT") != nullptr;
+  if ((getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) == 0) settings.share_gs = false;
+  if (settings.share_gs) settings.threads = ThreadMode::Serial;
   return settings;
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "ghumvee/process/fast_path.h"
 #include "replication/results.h"
 
 namespace mvee {
@@ -88,11 +89,13 @@ void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask) {
     thread.run.observer.signal_delivered(thread, signal);
     note_handler_start(thread, signal.si_signo,
                        waiting_mask.value_or(thread.leader().signal_mask()));
+    name_running_thread(thread);
     for (unsigned variant = thread.size(); variant-- > 0;) {
       thread.task(variant).deliver(translate_signal(thread.run, signal, variant), waiting_mask);
     }
     return;
   }
+  name_running_thread(thread);
   for (unsigned variant = thread.size(); variant-- > 0;) {
     Registers& registers = thread.task(variant).registers;
     if (registers.in_call() && replication::is_restart(registers.result())) registers.rewind_call();

@@ -12,5 +12,6 @@
 #define STUB_AGENT 0xa00
 #define STUB_AGENT_TRAP 0xa60
 #define STUB_AGENT_TRAP_RETURN 0xa6b
+#define STUB_GS_EXCHANGE 0x1fa0 /* in the scratch page */
 #define STUB_IPMON 0x2000
 #define STUB_REPORT_CALL 0x3ffffff1

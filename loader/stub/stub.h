@@ -16,7 +16,7 @@ inline std::span<const uint8_t> stub_image() { return {mvee_stub_begin, mvee_stu
 
 struct Runtime {
   static constexpr uint64_t kSize = 1 << 20;
-  static constexpr uint64_t kScratchSize = replication::kPageSize - 64;
+  static constexpr uint64_t kScratchSize = STUB_GS_EXCHANGE - replication::kPageSize;
 
   uint64_t base = 0;
 
@@ -34,8 +34,9 @@ struct Runtime {
   [[nodiscard]] uint64_t agent_trap_return() const { return base + STUB_AGENT_TRAP_RETURN; }
   // For the arguments of injected calls. Whoever holds the run token may use it.
   [[nodiscard]] uint64_t scratch() const { return base + replication::kPageSize; }
+  [[nodiscard]] uint64_t gs_exchange() const { return base + STUB_GS_EXCHANGE; }
   // Zeros for `gs` to point to in a thread that does not use IP-MON.
-  [[nodiscard]] uint64_t idle_block() const { return scratch() + kScratchSize; }
+  [[nodiscard]] uint64_t idle_block() const { return ipmon() - 64; }
   [[nodiscard]] uint64_t park_lock() const { return idle_block() + 56; }
   [[nodiscard]] uint64_t ipmon() const { return base + STUB_IPMON; }
   [[nodiscard]] bool in_ipmon(uint64_t address) const {
