@@ -26,7 +26,7 @@ subdir('study')
 
 mvee = executable(
   'mvee', 'ghumvee/cli/clock.cc', 'ghumvee/cli/main.cc', 'ghumvee/cli/wrapper.cc',
-  dependencies: [cli_dep, debug_dep],
+  dependencies: [cli_dep, recovery_dep],
   cpp_args: '-fPIE',
   link_args: ['-static-pie', '-Wl,-z,now,--gc-sections,--wrap=clock_gettime'],
   install: true,

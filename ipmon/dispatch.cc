@@ -3,6 +3,7 @@
 
 #include "ipmon/kernel.h"
 #include "ipmon/roles.h"
+#include "replication/bookkeeping.h"
 
 namespace mvee::ipmon {
 namespace {
@@ -61,12 +62,14 @@ extern "C" void ipmon_syscall(Frame& frame, ThreadBlock& thread) {
     if (thread.level != syscalls::Level::Full) return;
     if (thread.clocks != nullptr && !begin_memory_call(thread)) return;
     if (thread.variant == 0) ++thread.group->in_process_calls[number];
+    note_memory_call(thread.process->ledger, number, frame.args);
     result = replication::run_private_call(
         number, frame.args, memory, [&](uint64_t own_number, const syscalls::Arguments& args) {
           return own_call(thread, own_number, args);
         });
     if (thread.clocks != nullptr) ipmon_end_operation(0, thread);
   } else if (replication::is_plain_file_mapping(number, frame.args)) {
+    note_memory_call(thread.process->ledger, number, frame.args);
     if (thread.level != syscalls::Level::Full || thread.clocks != nullptr ||
         !map_lent_file(thread, frame.args, result))
       return;

@@ -6,6 +6,7 @@
 #include "ipmon/deferring.h"
 #include "ipmon/log_writer.h"
 #include "ipmon/roles.h"
+#include "replication/bookkeeping.h"
 #include "replication/epoll.h"
 #include "replication/results.h"
 #include "replication/staging.h"
@@ -62,7 +63,9 @@ class Leader {
       : thread_(thread), group_(*thread.group), log_(thread), descriptors_(thread) {}
 
   bool run(const Call& call, const Arguments& args, int64_t& result) {
+    if (is_due_for_recovery(call.number)) return false;
     if (!is_allowed(call, args) || !record(&call, call.number, args)) return false;
+    if (keeps_books()) books(call.number).before(args);
     epoll_event event{};
     if (call.effect && defer_write(thread_, call, args, result)) {
       if (thread_.policy != replication::Policy::Execution) request_->flags |= Entry::kDeferred;
@@ -81,6 +84,7 @@ class Leader {
 
   bool read_tsc(int64_t& ticks) {
     record(nullptr, replication::kReadTsc, {});
+    if (keeps_books()) books(replication::kReadTsc).before({});
     log_.take_turns();
     ticks = static_cast<int64_t>(
         replication::time_stamp(now(thread_, CLOCK_MONOTONIC_RAW), thread_.tsc_scale));
@@ -108,6 +112,15 @@ class Leader {
   }
 
  private:
+  [[nodiscard]] bool keeps_books() const { return thread_.process->ledger.is_kept != 0; }
+  [[nodiscard]] replication::Bookkeeper books(uint64_t number) const {
+    return {thread_.process->ledger, thread_.seat, number};
+  }
+  [[nodiscard]] bool is_due_for_recovery(uint64_t number) const {
+    return keeps_books() &&
+           (books(number).is_due_for_checkpoint() || books(number).is_due_for_injection());
+  }
+
   [[nodiscard]] int64_t pass_gate(const Call& call, Arguments args) const {
     args[call.key_argument] = static_cast<uint32_t>(args[call.key_argument]) | thread_.key;
     return ipmon_program_call(call.number, args.data());
@@ -271,6 +284,7 @@ class Leader {
   void update_tables(const Call& call, const Arguments& args, int64_t result, uint32_t slot) {
     replication::ProcessBlock& process = *thread_.process;
     descriptors_.note_call(call, args, result);
+    if (keeps_books()) books(call.number).after(args, result, memory_, log_.has_deferred_writes());
     if (replication::registers_epoll_data(call) && result == 0) {
       remember_epoll_data(process.epoll, 0, slot, args, memory_);
     }

@@ -6,6 +6,7 @@
 
 #include "replication/bpf.h"
 #include "replication/descriptor_kinds.h"
+#include "replication/ledger.h"
 #include "replication/policy.h"
 #include "replication/private_memory.h"
 #include "replication/temporal.h"
@@ -70,6 +71,7 @@ struct ProcessBlock {
   Approvals approvals;
   LentFiles lent_files;
   FilterChains own_filters;
+  Ledger ledger;
   EpollTable epoll;
 };
 

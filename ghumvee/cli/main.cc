@@ -11,8 +11,8 @@
 #include "ghumvee/cli/study.h"
 #include "ghumvee/cli/wrapper.h"
 #include "ghumvee/debug/inspect.h"
-#include "ghumvee/debug/reporter.h"
 #include "ghumvee/handlers/implicit_inputs.h"
+#include "ghumvee/recovery/supervisor.h"
 
 namespace mvee {
 namespace {
@@ -35,13 +35,14 @@ void occupy_stderr() {
   std::optional<Front> front;
   if (options.settings.daemon) front.emplace();
   mallopt(M_ARENA_MAX, 2);  // there is a tracer for each process, and each would get an arena
-  Reporter reporter(options.settings, options.report, options.debug);
+  Supervisor reporter(options.settings, options.report, options.debug, options.recovery);
   Run run(options.settings, reporter);
   if (const auto& profile = options.applied_profile) {
     reporter.gap({"profile", profile->source, profile->effect}, true);
   }
   try {
-    run_program(run, find_program(options.command), front);
+    run_program(run, find_program(options.command), front, reporter);
+    reporter.report_unreached_location();
     report_unmatched_hooks(run);
   } catch (const Failure& failure) {
     reporter.complain(failure.what());

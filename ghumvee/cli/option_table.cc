@@ -16,6 +16,13 @@ namespace {
 // Keeps a deadline within what the clocks' nanosecond counts can hold.
 constexpr double kLongestTimeoutSeconds = 1e9;
 
+constexpr auto kActionNames = std::to_array<Named<OnDivergence>>({
+    {"kill", OnDivergence::Kill},
+    {"restart", OnDivergence::Restart},
+    {"rollback", OnDivergence::Rollback},
+    {"detach", OnDivergence::Detach},
+});
+
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number number{};
@@ -95,12 +102,16 @@ void store_threads(Options& options, std::string_view value) {
   options.settings.threads = choose(kThreadModeNames, value);
 }
 
-void store_relax_temporal(Options& options, std::string_view value) {
+double parse_chance(std::string_view value) {
   const auto chance = parse_number<double>(value);
   if (!chance || !(*chance >= 0 && *chance <= 1)) {
     throw Failure(fmt::format("must be a chance from 0 to 1, not '{}'", value));
   }
-  options.settings.relax_temporal = *chance;
+  return *chance;
+}
+
+void store_relax_temporal(Options& options, std::string_view value) {
+  options.settings.relax_temporal = parse_chance(value);
 }
 
 void store_shared_memory(Options& options, std::string_view value) {
@@ -147,13 +158,25 @@ void store_tolerate(Options& options, std::string_view value) {
 }
 
 void store_on_divergence(Options& options, std::string_view value) {
-  if (value == "restart" || value == "rollback") {
-    throw Failure(fmt::format("'{}' is not implemented yet; use kill or detach", value));
+  options.recovery.action = choose(kActionNames, value);
+  options.debug.detach = options.recovery.action == OnDivergence::Detach;
+}
+
+void store_checkpoint_at(Options& options, std::string_view value) {
+  options.recovery.checkpoint_at = required(value, "a symbol, file:line or object+offset");
+}
+
+template <std::optional<uint32_t> RecoveryOptions::*kMember>
+void store_recovery_count(Options& options, std::string_view value) {
+  const auto count = parse_number<uint32_t>(value);
+  if (!count || *count == 0) {
+    throw Failure(fmt::format("must be a whole number from 1 to {}, not '{}'", UINT32_MAX, value));
   }
-  if (value != "kill" && value != "detach") {
-    throw Failure(fmt::format("must be kill or detach, not '{}'", value));
-  }
-  options.debug.detach = value == "detach";
+  options.recovery.*kMember = count;
+}
+
+void store_inject_divergence(Options& options, std::string_view value) {
+  options.recovery.injection_chance = parse_chance(value);
 }
 
 }  // namespace
@@ -264,16 +287,40 @@ std::span<const OptionRow> option_table() {
       {.name = "on-divergence",
        .type = Text,
        .placeholder = "ACTION",
-       .help = "kill (default), or detach to leave the variants stopped for gdb",
+       .help = describe_choice("What follows a divergence", kActionNames) + " (stopped, for gdb)",
        .store = store_on_divergence},
+      {.name = "checkpoint-at",
+       .type = Text,
+       .placeholder = "LOC",
+       .help = "Where a rollback returns to (default: the wait for the\nnext connection or event)",
+       .store = store_checkpoint_at},
+      {.name = "checkpoint-every",
+       .type = Integer,
+       .placeholder = "N",
+       .help = "Take a checkpoint at every Nth pass (default: 1)",
+       .store = store_recovery_count<&RecoveryOptions::checkpoint_every>},
+      {.name = "restart-after",
+       .type = Integer,
+       .placeholder = "N",
+       .help = "After N rollbacks, restart instead, for a new layout",
+       .store = store_recovery_count<&RecoveryOptions::restart_after>},
+      {.name = "max-restarts",
+       .type = Integer,
+       .placeholder = "N",
+       .help = "Give up after N restarts in a row (default: 10)",
+       .store = store_recovery_count<&RecoveryOptions::max_restarts>},
+      {.name = "inject-divergence",
+       .type = Number,
+       .placeholder = "CHANCE",
+       .help = "For studies: treat that share of calls as divergent",
+       .store = store_inject_divergence},
   });
   return kRows;
 }
 
 bool is_planned_option(std::string_view name) {
-  static constexpr auto kPlanned = std::to_array<std::string_view>(
-      {"variant-exec", "variant-env", "checkpoint-at", "checkpoint-every", "inject-divergence",
-       "remote", "key-file"});
+  static constexpr auto kPlanned =
+      std::to_array<std::string_view>({"variant-exec", "variant-env", "remote", "key-file"});
   return std::find(kPlanned.begin(), kPlanned.end(), name) != kPlanned.end();
 }
 

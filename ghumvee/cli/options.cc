@@ -121,6 +121,26 @@ void add_profile(const Config& own, Options& options) {
   }
 }
 
+void settle_recovery(Options& options) {
+  const RecoveryOptions& recovery = options.recovery;
+  const auto refuse_if = [](bool is_given, const std::string& name, const char* actions) {
+    if (is_given) throw Failure(name + " needs --on-divergence " + actions);
+  };
+  refuse_if(!recovery.restarts() && recovery.max_restarts, "--max-restarts", "restart or rollback");
+  if (!recovery.rolls_back()) {
+    refuse_if(recovery.checkpoint_at.has_value(), "--checkpoint-at", "rollback");
+    refuse_if(recovery.checkpoint_every.has_value(), "--checkpoint-every", "rollback");
+    refuse_if(recovery.restart_after.has_value(), "--restart-after", "rollback");
+    return;
+  }
+  if (options.settings.demands_agents()) {
+    throw Failure(
+        "--on-divergence rollback needs threads to run one at a time; use --threads serial");
+  }
+  if (options.settings.share_gs) throw Failure("--on-divergence rollback rules out --share-gs");
+  options.settings.threads = ThreadMode::Serial;
+}
+
 }  // namespace
 
 std::optional<Options> parse_options(int argc, char** argv) {
@@ -146,6 +166,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   if (words.empty()) throw Failure(std::string("no program to run; usage: ") + kUsage);
   options.command.assign(words.begin(), words.end());
   add_profile(own, options);
+  settle_recovery(options);
   if (options.settings.share_gs && options.settings.demands_agents()) {
     throw Failure("--share-gs needs --threads serial");
   }

@@ -7,6 +7,7 @@
 
 #include "ghumvee/debug/options.h"
 #include "ghumvee/policy/settings.h"
+#include "ghumvee/recovery/options.h"
 
 namespace mvee {
 
@@ -15,6 +16,7 @@ struct Options {
   std::vector<std::string> command;  // never empty, and exactly as typed
   std::optional<std::string> report;
   DebugOptions debug;
+  RecoveryOptions recovery;
 
   std::optional<std::string> profile;  // as asked for
   struct AppliedProfile {

@@ -137,6 +137,9 @@ class Explainer {
       case Cause::Tampering:
         return conclude(odd + " misused the monitor's code or buffers", "tampering",
                         "a wild jump or store has reached IP-MON, which no correct program does");
+      case Cause::Injected:
+        return conclude("the divergence was injected", "injected",
+                        "the variants agreed, and --inject-divergence chose this call");
       case Cause::Stall:
         return conclude(odd + " kept the others waiting beyond --stall-timeout", "stall",
                         "it is in a loop or a long computation that the others are not in, or it "

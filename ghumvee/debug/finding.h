@@ -31,6 +31,7 @@ struct Finding {
   std::optional<uint64_t> offset;
   bool in_process = false;
   bool effect_performed = false;
+  bool recovered = false;
   std::string consequence;  // a sentence on whether anything left
   std::string kind;         // a word for the hint, for scripts
   std::string hint;

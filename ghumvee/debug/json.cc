@@ -71,7 +71,7 @@ Json finding_json(const Finding& finding) {
              {"offset", or_null(finding.offset)},
              {"in_process", finding.in_process},
              {"effect_performed", finding.effect_performed},
-             {"recovered", false},
+             {"recovered", finding.recovered},
              {"kind", finding.kind},
              {"hint", finding.notes.empty() ? finding.hint
                                             : finding.hint + ". " + joined(finding.notes, " ")},
@@ -99,6 +99,27 @@ Json calls_json(const CallCounts& calls) {
           {"in_process", in_process},
           {"deferred", calls.deferred},
           {"by_call", by_call}};
+}
+
+void add_recoveries(Json& report, const RecoveryNotes& notes) {
+  report["recovery"] = {{"checkpoints", notes.checkpoints},
+                        {"rollbacks", notes.rollbacks},
+                        {"restarts", notes.restarts},
+                        {"workers_ended", notes.workers_ended}};
+  Json& list = report["recoveries"] = Json::array();
+  for (const Recovery& recovery : notes.latest) {
+    Json entry{{"action", recovery.action},     {"pid", recovery.pid},
+               {"time", recovery.time},         {"seconds", recovery.seconds},
+               {"injected", recovery.injected}, {"divergence", or_null(recovery.finding)}};
+    if (recovery.lost) {
+      entry["checkpoint_age"] = *recovery.lost;
+      entry["closed"] = recovery.closed;
+    }
+    add_text(entry, "reason", recovery.reason);
+    list.push_back(std::move(entry));
+  }
+  report["recoveries_omitted"] =
+      notes.rollbacks + notes.restarts + notes.workers_ended - notes.latest.size();
 }
 
 const char* result_of(const Outcome& outcome) {
@@ -133,6 +154,7 @@ std::string report_as_json(const Settings& settings, const Outcome& outcome, int
   for (const Finding& finding : notes.findings) {
     report["divergences"].push_back(finding_json(finding));
   }
+  add_recoveries(report, notes.recovery);
   return dump(report, 2);
 }
 

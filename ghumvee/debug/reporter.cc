@@ -11,7 +11,6 @@ namespace mvee {
 namespace {
 
 // A long run must not make the monitor or its report grow without end.
-constexpr size_t kKeptFindings = 100;
 constexpr size_t kKeptNotes = 1000;
 
 struct ThreadState {
@@ -68,11 +67,22 @@ void Reporter::write_report(const Outcome& outcome, int exit_status) {
 }
 
 void Reporter::diverged(Thread& thread, const Divergence& divergence) {
+  tell(thread, divergence, kKeptFindings);
+  if (!detaches_) return;
+  if (!thread.process->space) return thread.group().kill();
+  say(detach_process(thread));
+}
+
+void Reporter::edit_notes(const std::function<void(Notes&)>& change) {
+  const std::lock_guard lock(mutex_);
+  change(notes_);
+}
+
+std::optional<size_t> Reporter::tell(Thread& thread, const Divergence& divergence, size_t most) {
   if (!thread.process->space) {
     complain(fmt::format("variant {} of {} was killed as it started", divergence.variant,
                          thread.process->path));
-    if (detaches_) thread.group().kill();
-    return;
+    return std::nullopt;
   }
   Finding finding = explain(thread, divergence, state_of(thread).history, symbolizer_);
   say(message_for(finding));
@@ -87,15 +97,13 @@ void Reporter::diverged(Thread& thread, const Divergence& divergence) {
                         .backtrace = variant.backtrace});
     }
   }
-  {
-    const std::lock_guard lock(mutex_);
-    if (notes_.findings.size() < kKeptFindings) {
-      notes_.findings.push_back(std::move(finding));
-    } else {
-      ++notes_.omitted_findings;
-    }
+  const std::lock_guard lock(mutex_);
+  if (notes_.findings.size() >= most) {
+    ++notes_.omitted_findings;
+    return std::nullopt;
   }
-  if (detaches_) say(detach_process(thread));
+  notes_.findings.push_back(std::move(finding));
+  return notes_.findings.size() - 1;
 }
 
 void Reporter::gap(const Gap& gap, bool announce) {

@@ -47,6 +47,15 @@ class Reporter : public Observer {
   void log_entry(const Group& group, pid_t tid, const replication::Entry& entry,
                  std::span<const uint8_t> payload) override;
 
+ protected:
+  static constexpr size_t kKeptFindings = 100;
+
+  // Prints and logs the finding. Returns its index in the report, if that had fewer than `most`.
+  std::optional<size_t> tell(Thread& thread, const Divergence& divergence, size_t most);
+  void edit_notes(const std::function<void(Notes&)>& change);
+  image::Symbolizer& symbolizer() { return symbolizer_; }
+  EventLog& log() { return log_; }
+
  private:
   void prepare_to_run(Thread& thread);
   void set_debug_registers(Thread& thread);

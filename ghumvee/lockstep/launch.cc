@@ -26,7 +26,7 @@ struct Child {
   std::vector<sock_filter> filter;
   std::vector<char*> arguments;
   Command command;
-  sigset_t signal_mask{};
+  std::optional<Heritage> heritage;
   std::array<int, 2> go{};
   alignas(16) std::array<char, 4096> stack;
 };
@@ -58,7 +58,13 @@ int become_variant(void* prepared) {
   if (raw_call(SYS_read, child.go[0], &byte, 1) != 1) return kExitFailure;
   // The path may be /dev/fd/N, so a follower keeps its descriptors until it has executed.
   if (!child.is_leader) raw_call(SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_CLOEXEC);
-  raw_call(SYS_rt_sigprocmask, SIG_SETMASK, &child.signal_mask, 0, sizeof(uint64_t));
+  const Heritage& heritage = *child.heritage;
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (heritage.actions[signal].handler != SignalAction::kIgnore) continue;
+    raw_call(SYS_rt_sigaction, signal, &heritage.actions[signal], 0, sizeof(uint64_t));
+  }
+  raw_call(SYS_setrlimit, RLIMIT_NOFILE, &heritage.files);
+  raw_call(SYS_rt_sigprocmask, SIG_SETMASK, &heritage.signal_mask, 0, sizeof(uint64_t));
   const sock_fprog program{static_cast<unsigned short>(child.filter.size()), child.filter.data()};
   if (raw_call(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1) != 0 ||
       raw_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) !=
@@ -120,14 +126,12 @@ void seize_all(const std::vector<pid_t>& pids) {
   }
 }
 
-std::shared_ptr<Process> describe_process(Run& run, const Command& command) {
+std::shared_ptr<Process> describe_process(Run& run, const Command& command,
+                                          const Heritage& heritage) {
   auto process = std::make_shared<Process>();
   process->path = command.path;
   process->is_first_program = true;
-  process->actions = std::make_shared<SignalActions>();
-  for (int signal = 1; signal < NSIG; ++signal) {
-    syscall(SYS_rt_sigaction, signal, nullptr, &(*process->actions)[signal], sizeof(uint64_t));
-  }
+  process->actions = std::make_shared<SignalActions>(heritage.actions);
   // Starting is all stops, so everything begins on one core.
   const cpu_set_t here = only_core(sched_getcpu());
   sched_setaffinity(0, sizeof here, &here);
@@ -135,18 +139,21 @@ std::shared_ptr<Process> describe_process(Run& run, const Command& command) {
   return process;
 }
 
-// A service manager names the process that it has started, and the program checks for its own pid.
-void readdress_service_variables(const Run& run, pid_t leader) {
-  const std::string started = std::to_string(run.settings.daemon ? getppid() : getpid());
+}  // namespace
+
+Heritage::Heritage(const Settings& settings, const sigset_t& mask) : signal_mask(mask) {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    syscall(SYS_rt_sigaction, signal, nullptr, &actions[signal], sizeof(uint64_t));
+  }
+  check(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
+  const std::string started = std::to_string(settings.daemon ? getppid() : getpid());
   for (const char* name : {"LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"}) {
     const char* value = getenv(name);
-    if (value != nullptr && value == started) setenv(name, std::to_string(leader).c_str(), 1);
+    if (value != nullptr && value == started) pid_variables.push_back(name);
   }
 }
 
-}  // namespace
-
-std::function<void()> launch(Run& run, const Command& command, const sigset_t& signal_mask) {
+std::function<void()> launch(Run& run, const Command& command, const Heritage& heritage) {
   run.serve = serve;
   if (run.settings.demands_agents() && !run.settings.has_runtime()) {
     throw Failure(fmt::format(
@@ -159,12 +166,11 @@ std::function<void()> launch(Run& run, const Command& command, const sigset_t& s
                               error_text(errno)));
   }
   constexpr rlim_t kFewestDescriptors = 16;
-  if (rlimit files{};
-      getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_max < kFewestDescriptors) {
+  if (heritage.files.rlim_max < kFewestDescriptors) {
     throw Failure(fmt::format("the hard limit on open files is {}, and mvee needs at least {}",
-                              files.rlim_max, kFewestDescriptors));
+                              heritage.files.rlim_max, kFewestDescriptors));
   }
-  const std::shared_ptr<Process> process = describe_process(run, command);
+  const std::shared_ptr<Process> process = describe_process(run, command, heritage);
   std::array<int, 2> ends{};
   check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
   const Descriptor wait_end(ends[0]);
@@ -174,14 +180,17 @@ std::function<void()> launch(Run& run, const Command& command, const sigset_t& s
   for (unsigned variant = 0; variant < run.size(); ++variant) {
     Child& child = (*children)[variant];
     child.command = command;
-    child.signal_mask = signal_mask;
+    child.heritage = heritage;
     child.go = ends;
     process->pids.push_back(start_child(run, variant, child));
   }
-  readdress_service_variables(run, process->pid());
+  // The program checks these for its own pid.
+  for (const char* name : heritage.pid_variables) {
+    setenv(name, std::to_string(process->pid()).c_str(), 1);
+  }
   run.process_started(process->pid());
   uint64_t blocked = 0;
-  std::memcpy(&blocked, &signal_mask, sizeof blocked);
+  std::memcpy(&blocked, &heritage.signal_mask, sizeof blocked);
 
   return [&run, children, process, go, blocked] {
     // RLIMIT_FSIZE may refuse the group's block, which the caller has made harmless by now.

@@ -69,6 +69,9 @@ bool Rendezvous::meet() {
   thread_.leave_monitor();
   await_arrivals();
   thread_.enter_monitor();
+  if (thread_.arrivals[0].kind == Arrival::Kind::Fault &&
+      thread_.run.observer.claim_faults(thread_))
+    return false;
   for (unsigned variant = 1; variant < thread_.size(); ++variant) compare_kinds(variant);
   thread_.station().placement.note_stop(thread_);
   const std::optional<int64_t> completed = take_completed();

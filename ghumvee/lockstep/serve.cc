@@ -58,17 +58,28 @@ void live(const std::shared_ptr<Thread>& thread, Station& station,
   thread->settle(station);
   std::optional<Divergence> divergence;
   std::optional<Failure> failure;
-  try {
-    std::exchange(prepare, nullptr)(*thread);
-    return keep_in_step(thread);
-  } catch (const Divergence& found) {
-    divergence = found;
-  } catch (const Failure& found) {
-    failure = found;
-  } catch (const std::exception& found) {
-    failure = Failure(fmt::format("internal error: {}", found.what()));
-  } catch (const TaskGone&) {      // NOLINT(bugprone-empty-catch): bury finds out why
-  } catch (const ThreadExited&) {  // NOLINT(bugprone-empty-catch)
+  const auto recover = [&](const std::optional<Divergence>& cause) {
+    prepare = [cause](Thread& self) { self.run.observer.recover(self, cause); };
+  };
+  while (prepare) {
+    try {
+      std::exchange(prepare, nullptr)(*thread);
+      return keep_in_step(thread);
+    } catch (const Divergence& found) {
+      if (thread->run.observer.recovers()) {
+        recover(found);
+      } else {
+        divergence = found;
+      }
+    } catch (const Recalled&) {
+      recover(std::nullopt);
+    } catch (const Failure& found) {
+      failure = found;
+    } catch (const std::exception& found) {
+      failure = Failure(fmt::format("internal error: {}", found.what()));
+    } catch (const TaskGone&) {      // NOLINT(bugprone-empty-catch): bury finds out why
+    } catch (const ThreadExited&) {  // NOLINT(bugprone-empty-catch)
+    }
   }
   thread->leave_monitor();
   if (divergence) end_group(*thread, *divergence);

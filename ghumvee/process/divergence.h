@@ -37,6 +37,7 @@ struct Divergence {
     Killed,     // the variant was killed from outside
     Tampering,  // the variant misused the monitor's code or buffers
     Stall,      // the variant kept the others waiting beyond --stall-timeout
+    Injected,   // by --inject-divergence
   };
 
   Cause cause;

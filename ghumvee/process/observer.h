@@ -29,6 +29,10 @@ class Observer {
   virtual void diverged(Thread& thread, const Divergence& divergence) = 0;
   // True if `diverged` has let go of the thread's tasks, so that its process must not be killed.
   [[nodiscard]] virtual bool keeps_variants() const { return false; }
+  // If set, a thread that has diverged goes to recover(), as does one that has been recalled. That
+  // returns with all variants stopped and ready to go on, or ends the thread by an exception.
+  [[nodiscard]] virtual bool recovers() const { return false; }
+  virtual void recover(Thread& /*thread*/, const std::optional<Divergence>& /*divergence*/) {}
   // `announce` is set if it concerns the first program.
   virtual void gap(const Gap& gap, bool announce) = 0;
   // A call that mvee does not let through; `call` is null if its number has no row.
@@ -56,6 +60,8 @@ class Observer {
   virtual bool claim_trap(Thread& /*thread*/, unsigned /*variant*/, const siginfo_t& /*signal*/) {
     return false;
   }
+  // As claim_trap, once all variants have arrived and the leader has faulted.
+  virtual bool claim_faults(Thread& /*thread*/) { return false; }
   // A bit for each argument of the agreed call whose bytes may differ.
   virtual unsigned tolerated_arguments(Thread& /*thread*/) { return 0; }
   // An atomic instruction that no agent sees, at the address that the linker gave it.

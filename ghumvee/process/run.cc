@@ -39,6 +39,19 @@ Run::Run(const Settings& chosen, Observer& watcher)
     : settings(with_environment(chosen)), observer(watcher) {
   start_ticks_ = read_time_stamp();
   start_time_ = raw_time();
+  draw_variants();
+}
+
+void Run::renew() {
+  const std::lock_guard lock(mutex_);
+  variants.clear();
+  draw_variants();
+  first_process_ = 0;
+  outcome_.first_status.reset();
+  outcome_.diverged = outcome_.stalled = false;
+}
+
+void Run::draw_variants() {
   const uint64_t runtime =
       loader::draw_place(replication::zone::kRuntime, loader::Runtime::kSize, secret_random);
   for (const auto& map : loader::draw_slices(settings.layout, size(), secret_random)) {

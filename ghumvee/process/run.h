@@ -47,6 +47,9 @@ class Run {
  public:
   Run(const Settings& chosen, Observer& watcher);
 
+  // For a restart, once every process has ended: new slices and keys, and no verdict.
+  void renew();
+
   [[nodiscard]] unsigned size() const { return settings.variants; }
   [[nodiscard]] bool uses_ipmon() const {
     return settings.widest_level() != syscalls::Level::Off || settings.demands_agents();
@@ -92,6 +95,8 @@ class Run {
   std::function<void(std::shared_ptr<Thread>, std::function<void(Thread&)> prepare)> serve;
 
  private:
+  void draw_variants();
+
   mutable std::mutex mutex_;
   std::set<replication::Seat> free_seats_;
   replication::Seat next_seat_ = 0;

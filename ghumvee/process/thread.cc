@@ -169,6 +169,7 @@ void Thread::wait(Clock::time_point deadline) {
   const auto check_alive = [this] {
     for (const auto& task : tasks) {
       if (task->death()) throw TaskGone{};
+      task->check_recalled();
       task->listen();
     }
   };

@@ -125,6 +125,7 @@ std::optional<Stop> Task::next_stop(Registers& current) {
 
 Stop Task::await_stop(Registers& current) {
   for (;;) {
+    check_recalled();
     if (const std::optional<Stop> stop = next_stop(current)) return *stop;
     listen();
     tracer_->wait();
@@ -162,6 +163,17 @@ void Task::resume_after(const Stop& stop) {
     if (is_in_gate) registers.rip = runtime_.ipmon() + ipmon::header().gate_check;
   }
   resume();
+}
+
+void Task::start_over() {
+  is_recalled_ = stepping_ = awaiting_carrier_ = hid_interruption_ = false;
+  put_back_.reset();
+  if (is_stopped() || halt().kind != Stop::Kind::Interrupt || registers.in_call()) return;
+  // The request to stop may have overtaken a fault.
+  try {
+    collect_signals();
+  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the fault is dropped
+  }
 }
 
 void Task::freeze() {
@@ -288,6 +300,11 @@ std::vector<uint8_t> Task::vector_registers() {
   request(PTRACE_GETREGSET, NT_X86_XSTATE, reinterpret_cast<uint64_t>(&buffer));
   state.resize(buffer.iov_len);
   return state;
+}
+
+void Task::set_vector_registers(std::span<const uint8_t> state) {
+  iovec buffer{const_cast<uint8_t*>(state.data()), state.size()};
+  request(PTRACE_SETREGSET, NT_X86_XSTATE, reinterpret_cast<uint64_t>(&buffer));
 }
 
 void Task::set_debug_register(unsigned index, uint64_t value) {

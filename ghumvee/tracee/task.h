@@ -23,6 +23,8 @@ namespace mvee {
 
 // A tracee can die between any two requests.
 struct TaskGone {};
+// The task lives, but its fiber must give up what it was doing.
+struct Recalled : TaskGone {};
 
 struct Stop {
   enum class Kind : uint8_t {
@@ -80,6 +82,13 @@ class Task {
   void freeze();
   // The next poll() gives this stop again.
   void put_back(const Stop& stop) { put_back_ = stop; }
+  // From now until start_over(), the task's fiber gets Recalled where it would wait.
+  void recall() { is_recalled_ = true; }
+  void check_recalled() const {
+    if (is_recalled_) throw Recalled{};
+  }
+  // Stops the task if it runs, and forgets why it has stopped.
+  void start_over();
   // Goes on with `registers`; a call that it is stopped at is skipped.
   void resume();
   // Goes on as the kernel left it, with a signal if it is stopped for one.
@@ -120,7 +129,10 @@ class Task {
 
   // Writes regardless of page protection.
   void patch(uint64_t address, std::span<const uint8_t> bytes);
+  // These two also work after freeze().
+  Registers get_registers();
   std::vector<uint8_t> vector_registers();
+  void set_vector_registers(std::span<const uint8_t> state);
   void set_debug_register(unsigned index, uint64_t value);
   uint64_t debug_register(unsigned index);
 
@@ -143,7 +155,6 @@ class Task {
     return replication::align_down(values.rsp - 128 - size, 16);
   }
   long request(int operation, uint64_t address = 0, uint64_t data = 0) const;
-  Registers get_registers();
   [[nodiscard]] bool is_untouched() const;
   void set_registers(const Registers& values);
   void restart(int operation, int signal = 0);
@@ -168,6 +179,7 @@ class Task {
   std::optional<uint64_t> program_mask_;  // while the real mask is ours
   bool awaiting_carrier_ = false;
   bool stepping_ = false;
+  bool is_recalled_ = false;
   std::optional<Registers> in_kernel_;  // what the kernel has, if it can go on with that
   bool attention_ = false;
   bool hid_interruption_ = false;

@@ -37,6 +37,7 @@ struct Runtime {
   [[nodiscard]] uint64_t gs_exchange() const { return base + STUB_GS_EXCHANGE; }
   // Zeros for `gs` to point to in a thread that does not use IP-MON.
   [[nodiscard]] uint64_t idle_block() const { return ipmon() - 64; }
+  [[nodiscard]] uint64_t pass_count() const { return idle_block() + 8; }  // of --checkpoint-at
   [[nodiscard]] uint64_t park_lock() const { return idle_block() + 56; }
   [[nodiscard]] uint64_t ipmon() const { return base + STUB_IPMON; }
   [[nodiscard]] bool in_ipmon(uint64_t address) const {
