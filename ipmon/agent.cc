@@ -45,6 +45,26 @@ void await_time(ThreadBlock& thread, LogicalClock& clock, uint32_t time) {
   }
 }
 
+// Every follower has to replay each turn of a spin, and with several variants whoever could end it
+// often has no core. So a thread that keeps finding the same value in one word yields.
+void yield_if_spinning(ThreadBlock& thread, uint64_t address) {
+  constexpr uint32_t kUnwatched = 28;
+  constexpr uint32_t kWatched = 4;
+  replication::GroupBlock::Polling& polling = thread.group->polling;
+  const uint64_t word = replication::align_down(address, sizeof polling.value);
+  polling.operations = word == polling.word ? polling.operations + 1 : 0;
+  polling.word = word;
+  if (polling.operations < kUnwatched) return;
+  const uint64_t before = polling.value;
+  if (!ProgramMemory::read(word, &polling.value, sizeof polling.value) ||
+      (polling.operations > kUnwatched && polling.value != before)) {
+    polling.operations = 0;
+  } else if (polling.operations == kUnwatched + kWatched) {
+    polling.operations = 0;
+    own_call(thread, SYS_sched_yield);
+  }
+}
+
 bool record(ThreadBlock& thread, uint32_t number, uint64_t address) {
   // GHUMVEE stops the thread between setting `attention` and looking at this, which orders the two.
   thread.group->in_operation.store(1, std::memory_order_relaxed);
@@ -82,6 +102,7 @@ bool begin_memory_call(ThreadBlock& thread) {
 
 extern "C" bool ipmon_begin_operation(uint64_t address, ThreadBlock& thread) {
   if (thread.variant != 0) return replay(thread);
+  yield_if_spinning(thread, address);
   return record(thread, thread.clocks->clock_for(thread.agent, address), address);
 }
 

@@ -70,6 +70,10 @@ struct GroupBlock {
   uint32_t calls_since_deferring;
   uint64_t deferred_calls;
   std::atomic<uint32_t> in_operation;  // of an agent's
+  struct Polling {
+    uint64_t word, value;
+    uint32_t operations;  // in a row on that word
+  } polling;
   Token token;
 
   // Reader 0 is GHUMVEE itself, if it keeps an event log.

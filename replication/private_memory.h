@@ -13,6 +13,10 @@ namespace mvee::replication {
 struct PrivateMemory {
   Range heap;  // where the break may grow
   Allocator mappings;
+  // malloc grows and trims the heap of a thread's arena by a call for every few pages. Where
+  // threads run in parallel such a trap is slow, and an agent gives every variant the same
+  // addresses anyway.
+  bool has_arena_heaps = false;
 
   [[nodiscard]] bool contains(uint64_t address, uint64_t length) const {
     return mappings.used().contains(address, length) || heap.contains(address, length);
@@ -27,6 +31,12 @@ inline constexpr uint64_t kPrivateMappingOptions =
     kAnyFixed | MAP_NORESERVE | MAP_POPULATE | MAP_NONBLOCK | MAP_LOCKED;
 inline constexpr uint64_t kLastPrivateAdvice = 25;  // MADV_COLLAPSE; later ones need privilege
 
+// glibc asks for twice the size where it has to find an aligned part.
+inline bool reserves_arena_heap(const syscalls::Arguments& args) {
+  constexpr uint64_t kHeap = uint64_t{64} << 20;
+  return args[3] == (kPrivateMapping | MAP_NORESERVE) && (args[1] == kHeap || args[1] == 2 * kHeap);
+}
+
 inline bool is_private_call(uint64_t number, const syscalls::Arguments& args,
                             const PrivateMemory& memory) {
   switch (number) {
@@ -37,7 +47,8 @@ inline bool is_private_call(uint64_t number, const syscalls::Arguments& args,
         return false;
       }
       if ((args[3] & kAnyFixed) != 0) return memory.contains(args[0], args[1]);
-      return args[2] != PROT_NONE && args[1] != 0;
+      if (args[2] == PROT_NONE) return memory.has_arena_heaps && reserves_arena_heap(args);
+      return args[1] != 0;
     case SYS_munmap:
       return memory.contains(args[0], args[1]);
     case SYS_mprotect:

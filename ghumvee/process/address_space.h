@@ -123,6 +123,10 @@ class AddressSpace : public SpaceLayout {
 
   SharedMemory<replication::ProcessBlock> block;
   std::optional<SharedMemory<agents::ClockBlock>> clocks;
+  // Where threads run in parallel, GHUMVEE still acts for one at a time. That includes a vfork
+  // child, which has the same scratch page.
+  const Thread* in_monitor = nullptr;
+  std::deque<Thread*> awaiting_monitor;
   HiddenMemory hidden;
   std::map<uint64_t, IoContext> io_contexts;
 

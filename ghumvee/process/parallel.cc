@@ -96,6 +96,9 @@ void try_parallel_threads(Thread& thread) {
   }
   thread.own_group = {thread.process->group, space.hidden.group_block};
   thread.group().is_parallel = true;
+  for (unsigned variant = 0; variant < thread.size(); ++variant) {
+    space.block->private_memory[variant].has_arena_heaps = true;
+  }
   thread.station().placement.scatter();
   thread.enter_monitor();
 }

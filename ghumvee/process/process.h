@@ -78,9 +78,6 @@ struct Process {
   State state = State::Running;
   const Thread* executing = nullptr;
   bool is_moving = false;  // to the group into which its own has been merged
-  // Where threads run in parallel, GHUMVEE still acts for one at a time.
-  const Thread* in_monitor = nullptr;
-  std::deque<Thread*> awaiting_monitor;
   bool followers_killed = false;
   std::optional<int> status;  // the leader's, once its main thread is dead
   std::vector<replication::Seat> vacated_seats;

@@ -133,9 +133,11 @@ void repair_forced_signal(Thread& thread, unsigned variant, int signal) {
   if (action.handler == SignalAction::kIgnore || (was_blocked && action.has_handler())) {
     action.handler = thread.run.translate(action.handler, variant);
     action.restorer = thread.run.translate(action.restorer, variant);
-    task.memory().put(task.runtime().scratch(), action);
-    task.call(SYS_rt_sigaction,
-              {static_cast<uint64_t>(signal), task.runtime().scratch(), 0, sizeof action.mask});
+    // This comes before the rendezvous, so a parallel thread may be using the scratch page.
+    const uint64_t place =
+        thread.space().is_parallel() ? task.below_stack(sizeof action) : task.runtime().scratch();
+    task.memory().put(place, action);
+    task.call(SYS_rt_sigaction, {static_cast<uint64_t>(signal), place, 0, sizeof action.mask});
   }
 }
 

@@ -101,22 +101,23 @@ void Thread::acquire_token() {
 }
 
 void Thread::enter_monitor() {
-  if (!own_group.group || process->in_monitor == this) return;
-  if (process->in_monitor == nullptr) {
-    process->in_monitor = this;
+  if (!space().is_parallel() || space().in_monitor == this) return;
+  if (space().in_monitor == nullptr) {
+    space().in_monitor = this;
   } else {
-    process->awaiting_monitor.push_back(this);
+    space().awaiting_monitor.push_back(this);
   }
-  while (process->in_monitor != this) wait();
+  while (space().in_monitor != this) wait();
 }
 
 void Thread::leave_monitor() {
-  std::deque<Thread*>& waiting = process->awaiting_monitor;
+  if (!process->space) return;
+  std::deque<Thread*>& waiting = space().awaiting_monitor;
   std::erase(waiting, this);
-  if (process->in_monitor != this) return;
-  process->in_monitor = nullptr;
+  if (space().in_monitor != this) return;
+  space().in_monitor = nullptr;
   if (waiting.empty()) return;
-  process->in_monitor = waiting.front();
+  space().in_monitor = waiting.front();
   waiting.front()->wake();
   waiting.pop_front();
 }

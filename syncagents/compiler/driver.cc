@@ -12,6 +12,7 @@
 namespace {
 
 constexpr std::string_view kScopeOption = "-fmvee-order=";
+constexpr std::string_view kFunctionOption = "-fmvee-order-in=";
 
 int fail(const std::string& message) {
   (void)std::fprintf(stderr, "%s: %s\n", program_invocation_short_name, message.c_str());
@@ -28,11 +29,19 @@ int main(int count, char** given) {
   if (!exists(plugin, error)) return fail("cannot find its plugin " + plugin.string());
 
   std::string scope = "volatile";
+  std::string functions;
   std::vector<std::string> rest;
   for (int index = 1; index < count; ++index) {
     const std::string_view argument = given[index];
     if (argument.starts_with(kScopeOption)) {
       scope = argument.substr(kScopeOption.size());
+    } else if (argument.starts_with(kFunctionOption)) {
+      const std::string_view names = argument.substr(kFunctionOption.size());
+      if (names.empty() || names.find_first_of(":( ") != std::string_view::npos) {
+        return fail("-fmvee-order-in takes names of functions, without class or parameters, not '" +
+                    std::string(names) + "'");
+      }
+      functions.append(",").append(names);
     } else {
       rest.emplace_back(argument);
     }
@@ -43,7 +52,8 @@ int main(int count, char** given) {
 
   std::vector<std::string> command = {MVEE_COMPILER, "-fplugin=" + plugin.string(),
                                       "-fplugin-arg-order-" + scope};
-  if (scope == "all") {
+  if (!functions.empty()) command.push_back("-fplugin-arg-order-in=" + functions.substr(1));
+  if (scope == "all" || !functions.empty()) {
     // Each would turn accesses to several words into one.
     command.insert(command.end(), {"-fno-tree-vectorize", "-fno-store-merging",
                                    "-fno-tree-loop-distribute-patterns"});

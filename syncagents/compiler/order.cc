@@ -21,6 +21,7 @@
 #include <internal-fn.h>
 #include <output.h>
 #include <ssa.h>
+#include <stringpool.h>
 #include <tree-cfg.h>
 #include <tree-into-ssa.h>
 #include <tree-pass.h>
@@ -143,6 +144,29 @@ void order(gimple* statement, tree word) {
   }
 }
 
+// `names` is a list with commas, or null.
+bool is_named_in(const char* names, tree function) {
+  if (DECL_NAME(function) == NULL_TREE) return false;
+  const char* own = IDENTIFIER_POINTER(DECL_NAME(function));
+  const size_t length = strlen(own);
+  for (const char* name = names; name != nullptr; name = strchr(name, ',')) {
+    if (*name == ',') ++name;
+    if (starts_with(name, own) && (name[length] == ',' || name[length] == '\0')) return true;
+  }
+  return false;
+}
+
+// The pass could not tell a named function's accesses from others once they have moved.
+void keep_apart(void* function, void* names) {
+  tree declaration = static_cast<tree>(function);
+  if (!is_named_in(static_cast<const char*>(names), declaration)) return;
+  DECL_UNINLINABLE(declaration) = 1;
+  for (const char* name : {"noipa", "noinline", "noclone", "no_icf"}) {
+    DECL_ATTRIBUTES(declaration) =
+        tree_cons(get_identifier(name), NULL_TREE, DECL_ATTRIBUTES(declaration));
+  }
+}
+
 const pass_data kOrderPass = {
     .type = GIMPLE_PASS,
     .name = "mvee",
@@ -153,16 +177,18 @@ const pass_data kOrderPass = {
 
 class OrderPass : public gimple_opt_pass {
  public:
-  explicit OrderPass(Scope scope) : gimple_opt_pass(kOrderPass, g), scope_(scope) {}
+  OrderPass(Scope scope, const char* names)
+      : gimple_opt_pass(kOrderPass, g), scope_(scope), names_(names) {}
 
   bool gate(function* /*unused*/) override { return TARGET_LP64; }
 
   unsigned execute(function* body) override {
+    const Scope scope = is_named_in(names_, body->decl) ? Scope::All : scope_;
     auto_vec<std::pair<gimple*, tree>> accesses;
     basic_block block = nullptr;
     FOR_EACH_BB_FN(block, body) {
       for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
-        if (tree word = word_of(gsi_stmt(at), scope_)) accesses.safe_push({gsi_stmt(at), word});
+        if (tree word = word_of(gsi_stmt(at), scope)) accesses.safe_push({gsi_stmt(at), word});
       }
     }
     if (accesses.is_empty()) return 0;
@@ -175,6 +201,7 @@ class OrderPass : public gimple_opt_pass {
 
  private:
   Scope scope_;
+  const char* names_;
 };
 
 // The group leaves one note in the linked object, and R keeps it under --gc-sections.
@@ -189,7 +216,8 @@ void write_note(void* /*event*/, void* type) {
 
 }  // namespace
 
-// Its arguments are `atomics`, `volatile` or `all` for the scope, and `runtime`.
+// Its arguments are `atomics`, `volatile` or `all` for the scope, `in=NAMES` for functions whose
+// scope is `all`, and `runtime`.
 int plugin_init(plugin_name_args* plugin_info, plugin_gcc_version* version) {
   if (strcmp(version->basever, gcc_version.basever) != 0) {
     error("%s was built for GCC %s, and this is %s; build mvee again", plugin_info->full_name,
@@ -197,6 +225,7 @@ int plugin_init(plugin_name_args* plugin_info, plugin_gcc_version* version) {
     return 1;
   }
   Scope scope = Scope::Volatile;
+  char* names = nullptr;
   intptr_t note = MVEE_NOTE_COMPILED;
   for (int index = 0; index < plugin_info->argc; ++index) {
     const char* key = plugin_info->argv[index].key;
@@ -206,6 +235,8 @@ int plugin_init(plugin_name_args* plugin_info, plugin_gcc_version* version) {
       scope = Scope::Volatile;
     } else if (strcmp(key, "all") == 0) {
       scope = Scope::All;
+    } else if (strcmp(key, "in") == 0) {
+      names = plugin_info->argv[index].value;
     } else if (strcmp(key, "runtime") == 0) {
       note = MVEE_NOTE_RUNTIME;
     } else {
@@ -214,8 +245,9 @@ int plugin_init(plugin_name_args* plugin_info, plugin_gcc_version* version) {
     }
   }
 
-  register_pass_info pass = {new OrderPass(scope), "optimized", 1, PASS_POS_INSERT_BEFORE};
+  register_pass_info pass = {new OrderPass(scope, names), "optimized", 1, PASS_POS_INSERT_BEFORE};
   register_callback(plugin_info->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &pass);
+  register_callback(plugin_info->base_name, PLUGIN_PRE_GENERICIZE, keep_apart, names);
   register_callback(plugin_info->base_name, PLUGIN_FINISH_UNIT, write_note,
                     reinterpret_cast<void*>(note));
   return 0;

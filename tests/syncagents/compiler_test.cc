@@ -82,6 +82,23 @@ TEST_F(Compiler, LeavesCodeWithoutAtomicsAsItIs) {
   EXPECT_EQ(output_of("mvee-cc" + disassemble), output_of("gcc" + disassemble));
 }
 
+TEST_F(Compiler, OrdersEveryAccessInTheNamedFunctionsAlone) {
+  scratch_.write("race.c",
+                 "int word;\n"
+                 "static void bump(void) { ++word; }\n"
+                 "static void bum(void) { word *= 3; }\n"
+                 "void bumps(void) { bump(); bum(); }\n");
+  for (const std::string compiler : {"mvee-cc", "mvee-c++", "mvee-cc -flto"}) {
+    EXPECT_EQ(output_of(compiler + " -O2 -fPIC -shared -fmvee-order-in=absent,bump race.c;" +
+                        "objdump -d a.out | grep -c 'call .*%fs:0x38'"),
+              "2\n")
+        << compiler;
+  }
+  const Outcome outcome = shell("mvee-c++ -fmvee-order-in=Tree::grow -c race.c");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("without class"));
+}
+
 TEST_F(Compiler, AnswersAsGccDoes) {
   for (const std::string arguments :
        {" -E -dM next.c", " -M next.c", " -dumpmachine", " -print-search-dirs",

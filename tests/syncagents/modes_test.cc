@@ -43,6 +43,14 @@ TEST_P(Parallel, ALeakFromAWorkerIsStopped) {
   EXPECT_FALSE(outcome.report.divergences[0].effect_performed);
 }
 
+TEST_P(Parallel, ArenasGrowWithoutTraps) {
+  constexpr uint64_t kBlocks = 1200;
+  const Outcome outcome = run(with_agent({own_program("library"), "growing"}));
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_GT(outcome.report.in_process, kBlocks / 2);
+  EXPECT_LT(outcome.report.monitored, kBlocks / 2);
+}
+
 TEST_P(Parallel, TheLogShowsSyncOperations) {
   const Scratch scratch;
   const Outcome outcome = run(

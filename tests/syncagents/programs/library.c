@@ -54,6 +54,11 @@ static void shared_arenas(void) {
   allocation();
 }
 
+// Each block makes the heap of the worker's arena grow.
+static void growing_step(long worker, int step) { CHECK(malloc(60000) != NULL); }
+
+static void growing(void) { run_workers(growing_step); }
+
 static FILE* stream;
 
 static void stdio_step(long worker, int step) {
@@ -139,6 +144,7 @@ int main(int count, char** arguments) {
   static const struct scenario kScenarios[] = {
       {"malloc", allocation},     {"shared_arenas", shared_arenas}, {"stdio", stdio},
       {"first_uses", first_uses}, {"libraries", libraries},         {"leak", leak},
+      {"growing", growing},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), arguments);
 }

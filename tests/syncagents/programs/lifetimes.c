@@ -167,9 +167,10 @@ static char* self;
 
 static void spawning_step(long worker, int step) {
   act(worker);
-  if (step != 100 || worker > 1) return;
+  if (step % 150 != 100) return;
+  char* const program = step == 100 && worker == 0 ? self : "/bin/true";
   pid_t child = 0;
-  CHECK(posix_spawn(&child, self, NULL, NULL, (char*[]){self, "plain", NULL}, environ) == 0);
+  CHECK(posix_spawn(&child, program, NULL, NULL, (char*[]){self, "plain", NULL}, environ) == 0);
   CHECK(status_of(child) == 0);
 }
 
