@@ -40,6 +40,7 @@ PLAIN: dict[str, Measure] = {
     "x264": Compute("x264", "x264 --threads 1"),
     "threads": Compute("xz", "xz -T4", SUITES / "threaded.toml", "two pinned copies", 1.15),
     "memory": programs.memory,
+    "firefox": programs.firefox,
     "scale": programs.scale,
     **{target.name: partial(servers.throughput, target) for target in servers.TARGETS},
 }

@@ -4,11 +4,12 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from bench.lab import ROOT, SUITES, Lab, Results, measure
 from bench.table import Failure, Row
 from study.errors import RunError
-from study.suite import NATIVE
+from study.suite import NATIVE, Count
 from study.usage import resident_bytes
 
 CALLS = ROOT / "bench/calls.toml"
@@ -55,6 +56,20 @@ def start(lab: Lab) -> Iterator[Row]:
     results = measure_calls(lab, "start", 1, 301)
     native, monitored = (results.seconds(who) * 1e3 for who in (NATIVE, MONITORED))
     yield Row("starting true", "native", native, monitored, "ms", 10)
+
+
+def firefox(lab: Lab) -> Iterator[Row]:
+    stage = lab.stage(ROOT / "bench/firefox.toml", "firefox", 5)
+    stage.suite.warmups = Count(1)  # memory is sampled only then
+    results = measure(stage)
+    native, monitored = (
+        median(each.seconds for each in results.of(who)[1:]) for who in (NATIVE, MONITORED)
+    )
+    yield Row("Firefox, a screenshot", "native", native, monitored, "s", 4)
+    native, monitored = (
+        max(each.peak_bytes or 0 for each in results.of(who)) / 1e6 for who in (NATIVE, MONITORED)
+    )
+    yield Row("Firefox, resident memory", "native", native, monitored, "MB", 2.3)
 
 
 def scale_of(lab: Lab, kind: str) -> Iterator[Row]:

@@ -94,6 +94,10 @@ void store_share_gs(Options& options, std::string_view value) {
   options.settings.share_gs = parse_flag(value);
 }
 
+void store_match_hashes(Options& options, std::string_view value) {
+  options.settings.match_hashes = parse_flag(value);
+}
+
 void store_daemon(Options& options, std::string_view value) {
   options.settings.daemon = parse_flag(value);
 }
@@ -232,6 +236,11 @@ std::span<const OptionRow> option_table() {
        .type = Flag,
        .help = "Keep IP-MON for a program that uses gs, and hide it less well",
        .store = store_share_gs},
+      {.name = "match-hashes",
+       .type = Flag,
+       .help = "With two variants and --layout code, choose addresses\nthat Mozilla's pointer hash "
+               "cannot tell apart",
+       .store = store_match_hashes},
       {.name = "profile",
        .type = Text,
        .placeholder = "NAME",

@@ -9,6 +9,7 @@
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
+#include "loader/plan/twins.h"
 #include "replication/results.h"
 #include "syncagents/protocol/agent.h"
 
@@ -148,6 +149,7 @@ class Loader {
     const bool executable_stack = (leader.stack.protection & PROT_EXEC) != 0;
     const loader::Places& places = space_.places =
         loader::draw_places(alignment, executable_stack, secret_random);
+    if (thread_.run.settings.match_hashes) space_.places = loader::fit_twins(places);
     space_.code_room = replication::Allocator(map.at(places.code));
     space_.mapped_room = replication::Allocator(map.at(places.mapped));
 

@@ -6,6 +6,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/tracee/lending.h"
+#include "loader/plan/twins.h"
 #include "replication/staging.h"
 #include "syscalls/abi/layouts.h"
 
@@ -78,7 +79,10 @@ std::optional<Message> read_message(const Thread& thread, unsigned variant) {
   return message;
 }
 
-bool is_top_of_address(const Thread& thread, const std::vector<Message>& messages, size_t index) {
+bool is_part_of_address(const Thread& thread, const std::vector<Message>& messages, size_t index) {
+  if (thread.run.settings.match_hashes) {
+    return loader::are_twin_bytes(messages[0].data[index], messages[1].data[index]);
+  }
   const auto address_in = [&](unsigned v) { return messages[v].data[index] * replication::kTiB; };
   for (unsigned v = 1; v < thread.size(); ++v) {
     if (thread.run.translate(address_in(0), v) != address_in(v)) return false;
@@ -110,7 +114,7 @@ std::optional<std::vector<uint8_t>> scrub_message(Thread& thread) {
     for (; next.in1 != data.end();
          next = std::ranges::mismatch(next.in1, data.end(), next.in2, other.data.end())) {
       const size_t index = next.in1 - data.begin();
-      if (!is_top_of_address(thread, messages, index)) return std::nullopt;
+      if (!is_part_of_address(thread, messages, index)) return std::nullopt;
       for (Message& message : messages) message.data[index] = 0;
     }
   }

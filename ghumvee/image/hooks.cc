@@ -9,6 +9,7 @@
 
 #include "ghumvee/image/encoding.h"
 #include "ghumvee/image/jemalloc_seed.h"
+#include "ghumvee/image/named_functions.h"
 #include "ghumvee/image/random_instructions.h"
 #include "ghumvee/image/stack_addresses.h"
 
@@ -186,6 +187,9 @@ std::vector<Patch> implicit_input_patches(const Object& object) {
   if (has_dynamic_name(object, "madvise\0"sv) &&
       has_dynamic_name(object, "pthread_key_create\0"sv) && !is_glibc(object)) {
     std::ranges::move(jemalloc_seed_patches(object), std::back_inserter(patches));
+  }
+  if (!exported_functions(object, "moz_arena_malloc").empty()) {
+    std::ranges::move(heap_checker_seed_patches(object), std::back_inserter(patches));
   }
   return patches;
 }

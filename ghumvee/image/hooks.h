@@ -6,7 +6,7 @@
 // keeps 28 of its bits, and is still mixed with the clock or replaced by getrandom.
 //
 // The same search finds the instructions that random_instructions.h is about. jemalloc_seed.h has
-// one more case.
+// two more cases.
 #pragma once
 
 #include <cstdint>

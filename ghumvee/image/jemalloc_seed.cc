@@ -1,5 +1,6 @@
 #include "ghumvee/image/jemalloc_seed.h"
 
+#include <array>
 #include <cstring>
 #include <set>
 
@@ -75,6 +76,31 @@ std::vector<Patch> jemalloc_seed_patches(const Object& object) {
         const Encoding& move = found->second;
         if (!move.is_wide() || move.reg != move.base || move.base == Register::Rsp) return;
         patches.push_back({found->first, {static_cast<uint8_t>(move.rex & ~kRexW)}});
+      });
+    }
+  }
+  return patches;
+}
+
+std::vector<Patch> heap_checker_seed_patches(const Object& object) {
+  constexpr size_t kLeaLength = 7;
+  std::vector<Patch> patches;
+  for (uint8_t address = 0; address < 8; ++address) {
+    for (uint8_t seed = 0; seed < 8; ++seed) {
+      const auto both = static_cast<uint8_t>(0xc0 | address << 3 | seed);
+      const auto shifted = static_cast<uint8_t>(0xe0 | seed);
+      // mov %address, %seed; shl $32, %seed; xor %address, %seed
+      const std::array<uint8_t, 10> mixing{0x48,    0x89, both, 0x48, 0xc1,
+                                           shifted, 32,   0x48, 0x31, both};
+      search(object, mixing, [&](uint64_t offset) {
+        const auto before = instruction_at(object, offset - 1);
+        if (!before || before->first + kLeaLength != offset) return;
+        const Encoding& lea = before->second;
+        if (!lea.is(0x8d) || lea.base != Register::Rip || lea.reg != Register{address}) return;
+        // movabs $constant, %seed
+        patches.push_back(
+            {offset,
+             {0x48, static_cast<uint8_t>(0xb8 | seed), 'm', 'v', 'e', 'e', 's', 'e', 'e', 'd'}});
       });
     }
   }

@@ -10,4 +10,9 @@ namespace mvee::image {
 // Nothing unless the object holds a copy of jemalloc.
 std::vector<Patch> jemalloc_seed_patches(const Object& object);
 
+// In Mozilla's fork, the heap checker picks the allocations to guard by a generator that is seeded
+// with `a ^ a << 32`, where `a` is a static address. The patch puts a constant there; the other
+// half of the seed, a stack address, stays.
+std::vector<Patch> heap_checker_seed_patches(const Object& object);
+
 }  // namespace mvee::image

@@ -39,6 +39,7 @@ struct Settings {
   bool deny_shared_memory = false;
   bool scrub_messages = false;
   bool share_gs = false;
+  bool match_hashes = false;
   bool daemon = false;
   std::optional<std::chrono::duration<double>> stall_timeout;
   std::vector<DeclaredHook> hooks;

@@ -5,7 +5,7 @@
 
 #include "ghumvee/base/random.h"
 #include "ghumvee/tracee/time_stamps.h"
-#include "loader/plan/slices.h"
+#include "loader/plan/twins.h"
 
 namespace mvee {
 
@@ -30,6 +30,9 @@ Settings with_environment(Settings settings) {
   settings.disable_agent = getenv("MVEE_TEST_DISABLE_AGENT") != nullptr;
   if ((getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) == 0) settings.share_gs = false;
   if (settings.share_gs) settings.threads = ThreadMode::Serial;
+  if (settings.layout != loader::Layout::Code || settings.variants != 2) {
+    settings.match_hashes = false;
+  }
   return settings;
 }
 
@@ -52,9 +55,12 @@ void Run::renew() {
 }
 
 void Run::draw_variants() {
-  const uint64_t runtime =
+  uint64_t runtime =
       loader::draw_place(replication::zone::kRuntime, loader::Runtime::kSize, secret_random);
-  for (const auto& map : loader::draw_slices(settings.layout, size(), secret_random)) {
+  if (settings.match_hashes) runtime = loader::twin_place(runtime);
+  auto maps = loader::draw_slices(settings.layout, size(), secret_random);
+  if (settings.match_hashes) maps[1].code = maps[0].code + loader::kTwinDistance;
+  for (const auto& map : maps) {
     // Neither 0 nor all ones, which is what the upper half of an int usually holds.
     const auto key = static_cast<uint32_t>(secret_random() % (UINT32_MAX - 1) + 1);
     variants.push_back({map, {map.at(runtime)}, key});

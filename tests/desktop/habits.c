@@ -139,11 +139,37 @@ static void ask_for_alignment(void) {
   }
 }
 
+static uint32_t hash_of(const void* pointer) {
+  const uint32_t low = (uint32_t)(uintptr_t)pointer * 0x9e3779b9U;
+  return ((low << 5 | low >> 27) ^ (uint32_t)((uintptr_t)pointer >> 32)) * 0x9e3779b9U;
+}
+
+static void print_hashes(void) { printf("%x %x\n", hash_of(print_hashes), hash_of(stdout)); }
+static void print_address(void) { printf("%p\n", (void*)print_address); }
+
+// Seeds as Firefox's heap checker does, in an object that exports this name.
+__attribute__((noinline)) uintptr_t moz_arena_malloc(void) {
+  uintptr_t seed;
+  __asm__("lea moz_arena_malloc(%%rip), %%rax; mov %%rax, %0; shl $32, %0; xor %%rax, %0"
+          : "=d"(seed)
+          :
+          : "rax");
+  return seed;
+}
+
+static void print_seed(void) { printf("%lx\n", moz_arena_malloc()); }
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
-      {"send_address", send_address}, {"send_derived", send_derived},
-      {"send_outside", send_outside}, {"gs", use_gs_everywhere},
-      {"filter", filter_by_argument}, {"aligned_hints", ask_for_alignment},
+      {"send_address", send_address},
+      {"send_derived", send_derived},
+      {"send_outside", send_outside},
+      {"gs", use_gs_everywhere},
+      {"hashes", print_hashes},
+      {"seed", print_seed},
+      {"address", print_address},
+      {"filter", filter_by_argument},
+      {"aligned_hints", ask_for_alignment},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);
 }

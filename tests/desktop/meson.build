@@ -2,7 +2,7 @@ desktop_args = ['-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-g', '-Wno-unused-paramet
 desktop_programs = [
   executable(
     'habits', 'habits.c',
-    c_args: desktop_args, pie: true,
+    c_args: desktop_args, pie: true, export_dynamic: true,
     include_directories: root_include, override_options: ['optimization=1'],
   ),
   shared_module('leaking', 'leaking.c', c_args: desktop_args),

@@ -25,7 +25,9 @@ class Screen:
         while not (found := holds()):
             messages = self.home.read("err")
             assert " diverged " not in messages, messages
-            assert time.monotonic() < deadline, f"never saw {what}\n{messages}"
+            if time.monotonic() > deadline:
+                self.keep_picture("failure")
+                raise TimeoutError(f"never saw {what}\n{messages}")
             time.sleep(0.2)
         return found
 

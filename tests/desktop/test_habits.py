@@ -37,6 +37,21 @@ def test_a_message_to_an_outsider_is_not_scrubbed(home):
             ours.recv(100)
 
 
+def test_hashes_can_match_while_addresses_differ(home):
+    assert home.run([HABITS, "hashes"], ["--layout", "code"]).status == 122
+    twins = ["--layout", "code", "--match-hashes"]
+    for _ in range(20):
+        assert home.run([HABITS, "hashes"], twins).status == 0
+    leak = home.run([HABITS, "address"], twins)
+    assert (leak.status, leak.out, leak.report["divergences"][0]["kind"]) == (122, "", "address")
+
+
+def test_the_heap_checkers_seed_is_no_address(home):
+    assert home.run([HABITS, "seed"]).out != home.run([HABITS, "seed"]).out
+    first, second = (home.run([HABITS, "seed"], []) for _ in range(2))
+    assert (first.status, first.out) == (0, second.out)
+
+
 @pytest.mark.parametrize("variants", ["1", "2", "3"])
 def test_gs_can_be_shared_with_ipmon(home, variants):
     if (native := home.run([HABITS, "gs"])).status == UNSUPPORTED:
