@@ -2,6 +2,7 @@
 #include <linux/audit.h>
 
 #include "ipmon/kernel.h"
+#include "ipmon/kernel_patch.h"
 #include "ipmon/roles.h"
 #include "replication/bookkeeping.h"
 
@@ -26,7 +27,7 @@ class ProgramGs {
   ProgramGs& operator=(const ProgramGs&) = delete;
   ~ProgramGs() {
     if (thread_.gs_exchange == nullptr) return;
-    *thread_.gs_exchange = {address_of(&thread_), base_, thread_.target};
+    *thread_.gs_exchange = {address_of(&thread_.porch), base_, thread_.target};
     thread_.target = address_of(ipmon_leave_sharing_gs);
   }
 
@@ -91,6 +92,24 @@ extern "C" void ipmon_read_tsc(Frame& frame, ThreadBlock& thread) {
   frame.rax = static_cast<uint32_t>(ticks);
   frame.args[2] = static_cast<uint64_t>(ticks) >> 32;
   if (with_processor) frame.rcx = 0;
+}
+
+extern "C" uint8_t ipmon_admit_operation(uint64_t address, ThreadBlock& thread) {
+  if (!ipmon_begin_operation(address, thread)) return IPMON_MUST_TRAP;
+  return thread.hidden_zones.contains(address) ? IPMON_ADMITTED_WITHOUT_KEY : IPMON_ADMITTED;
+}
+
+extern "C" patch::Answer ipmon_take_call(Frame& frame, ThreadBlock& thread) {
+  const uint64_t site = thread.target;
+  if (!thread.watched_code.contains(site)) ipmon_syscall(frame, thread);
+  if (thread.target == site) return {};
+  return {patch::Answer::Action::Complete, frame.rax};
+}
+
+extern "C" patch::Answer ipmon_take_tsc_read(Frame& /*frame*/, ThreadBlock& thread) {
+  int64_t ticks = 0;
+  if (!replicate(thread, replication::kReadTsc, {}, ticks)) return {};
+  return {patch::Answer::Action::Complete, static_cast<uint64_t>(ticks)};
 }
 
 }  // namespace mvee::ipmon

@@ -11,26 +11,102 @@ header:
   .long guarded_begin - header, guarded_end - header
   .long begin_operation - header, end_operation - header
   .long enter_from_syscall_sharing_gs - header, enter_from_tsc_sharing_gs - header
+  .long take_call - header, take_tsc_read - header, leave_return - header
 
-/* Switches to the hidden stack, builds a Frame, and leaves for the block's `target`. */
-.macro dispatch function
+/* Opens IP-MON's protection key, and leaves the program's own keys as they are. Destroys rcx.
+   There is no stack yet to save the flags on, so pext and pdep stand in for `and`. */
+.macro open_key
+  mov %gs:IPMON_AT_OTHER_KEYS, %ecx
+  jrcxz 9f
+  mov %rax, %gs:IPMON_AT_RAX
+  mov %rdx, %gs:IPMON_AT_RDX
+  mov $0, %ecx
+  rdpkru
+  pext %gs:IPMON_AT_OTHER_KEYS, %eax, %eax
+  pdep %gs:IPMON_AT_OTHER_KEYS, %eax, %eax
+  wrpkru
+  mov %eax, %gs:IPMON_AT_OPEN_RIGHTS
+  mov %gs:IPMON_AT_RAX, %rax
+  mov %gs:IPMON_AT_RDX, %rdx
+9:
+.endm
+
+.macro load_from_porch
+  mov %gs:IPMON_AT_RAX, %rax
+  mov %gs:IPMON_AT_RCX, %rcx
+  mov %gs:IPMON_AT_RDX, %rdx
+.endm
+
+/* Goes back to the program's stack, and closes the key. Keeps the flags. */
+.macro close_key
+  mov %gs:IPMON_AT_PROGRAM_STACK, %rsp
+  mov %gs:IPMON_AT_CLOSING_BIT, %ecx
+  jrcxz 9f
+  mov %gs:IPMON_AT_OPEN_RIGHTS, %eax
+  lea (%rax,%rcx), %eax
+  mov $0, %ecx
+  mov $0, %edx
+  wrpkru
+9:
+  load_from_porch
+.endm
+
+.macro switch_stacks
   mov %rsp, %gs:IPMON_AT_PROGRAM_STACK
   mov %gs:IPMON_AT_SELF, %rsp
-  pushfq
-  .irp register, r15, r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
+.endm
+
+.macro push_each registers:vararg
+  .irp register, \registers
   push %\register
   .endr
-  cld
+.endm
+
+/* The callee has kept the rest: rbx, rbp and r12 to r15. */
+.macro pop_frame
+  pop %rdi
+  pop %rsi
+  popq %gs:IPMON_AT_RDX
+  pop %r10
+  pop %r8
+  pop %r9
+  popq %gs:IPMON_AT_RAX
+  popq %gs:IPMON_AT_RCX
+  pop %r11
+.endm
+
+/* Does what popfq would in a fifth of the time. Destroys rax and rcx. */
+.macro load_flags source
+  movzwl \source, %ecx
+  test $0x400, %ecx
+  jz 8f
+  std
+8:
+  mov %cl, %ah
+  and $0x800, %ecx
+  imul $0x100000, %ecx, %ecx /* overflows if that flag was set */
+  sahf
+.endm
+
+.macro call_with_frame function
   mov %rsp, %rdi
   mov %gs:IPMON_AT_SELF, %rsi
   call \function
-  .irp register, rdi, rsi, rdx, r10, r8, r9, rax, rcx, r11
-  pop %\register
-  .endr
-  add $48, %rsp /* the callee has kept rbx, rbp and r12 to r15 */
-  popfq
-  mov %gs:IPMON_AT_PROGRAM_STACK, %rsp
-  jmp *%gs:IPMON_AT_TARGET
+.endm
+
+/* Builds a Frame on the hidden stack, and afterwards leaves for the block's `target`. */
+.macro dispatch function
+  switch_stacks
+  pushfq
+  push_each r15, r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
+  cld
+  call_with_frame \function
+  mov %gs:IPMON_AT_TARGET, %rax
+  mov %rax, %gs:IPMON_AT_RETURN
+  pop_frame
+  load_flags 48(%rsp)
+  close_key
+  jmp *%gs:IPMON_AT_RETURN
 .endm
 
   .text
@@ -43,6 +119,7 @@ syscall_check:
 syscall_forward:
   jmp *%r11
 1:
+  open_key
   mov %r11, %gs:IPMON_AT_TARGET
   dispatch ipmon_syscall
 
@@ -57,37 +134,98 @@ tsc_forward:
   mov %rax, %rcx
   jmp *%rdx
 1:
+  open_key
   mov %rax, %rcx
   mov %rdx, %gs:IPMON_AT_TARGET
   dispatch ipmon_read_tsc
 
-/* As dispatch, for a function of the agent's, which need not keep the flags. A backtrace finds the
-   thread at the agent's entry in the vDSO. Leaves the zero flag set if the function returns false. */
+/* The patched kernel has loaded `gs`, and passes the site in a register that the instruction there
+   destroys anyway. */
+.macro take_over site
+  mov %rcx, %gs:IPMON_AT_RCX
+  open_key
+  mov %gs:IPMON_AT_RCX, %rcx
+  mov %\site, %gs:IPMON_AT_TARGET
+  switch_stacks
+  pushfq
+  push %r15
+.endm
+
+take_tsc_read:
+  take_over rdx
+  push_each r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
+  call_with_frame ipmon_take_tsc_read
+  jmp 1f
+
+/* The token moves from r11 to r15, which the compiler leaves alone, and so is never in memory. */
+take_call:
+  take_over rcx
+  mov %r11, %r15
+  xor %r11d, %r11d
+  push_each r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
+  call_with_frame ipmon_take_call
+1:
+  mov %rax, %rdi
+  mov %rdx, %rsi
+  close_key
+  mov $STUB_REPORT_CALL, %eax /* the kernel goes by the address, and restores every register */
+  syscall
+leave_return:
+  ud2
+
+/* The agent's functions need not keep the flags. The key stays open for the one instruction between
+   the two, which saves half of its cost. */
+.macro open_key_unless_open
+  mov %gs:IPMON_AT_OTHER_KEYS, %ecx
+  jrcxz 9f
+  mov %rax, %gs:IPMON_AT_RAX
+  mov %rdx, %gs:IPMON_AT_RDX
+  xor %ecx, %ecx
+  rdpkru
+  mov %eax, %edx
+  and %gs:IPMON_AT_OTHER_KEYS, %eax
+  xor %eax, %edx
+  jz 8f
+  xor %edx, %edx
+  wrpkru
+8:
+  mov %eax, %gs:IPMON_AT_OPEN_RIGHTS
+  mov %gs:IPMON_AT_RAX, %rax
+  mov %gs:IPMON_AT_RDX, %rdx
+9:
+.endm
+
+/* A backtrace finds the thread at the agent's entry in the vDSO. */
 #define IN_STUB(offset) header - STUB_IPMON + offset
 .macro call_agent function
-  mov %rsp, %gs:IPMON_AT_PROGRAM_STACK
-  mov %gs:IPMON_AT_SELF, %rsp
-  .irp register, rax, r15, r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
-  push %\register
-  .endr
+  mov %rcx, %gs:IPMON_AT_RCX
+  open_key_unless_open
+  mov %gs:IPMON_AT_RCX, %rcx
+  switch_stacks
+  push_each rax, r15, r14, r13, r12, rbp, rbx, r11, rcx, rax, r9, r8, r10, rdx, rsi, rdi
   lea IN_STUB(STUB_AGENT)(%rip), %rax
   mov %rax, %gs:IPMON_AT_TARGET
   mov %gs:IPMON_AT_SELF, %rsi
   call \function
-  test %al, %al
-  .irp register, rdi, rsi, rdx, r10, r8, r9, rax, rcx, r11
-  pop %\register
-  .endr
-  mov %gs:IPMON_AT_PROGRAM_STACK, %rsp
 .endm
 
 begin_operation:
-  call_agent ipmon_begin_operation
-  jz IN_STUB(STUB_AGENT_TRAP)
+  call_agent ipmon_admit_operation
+  cmp $IPMON_ADMITTED, %al
+  pop_frame
+  jne 1f
+  mov %gs:IPMON_AT_PROGRAM_STACK, %rsp
+  load_from_porch
+  ret
+1:
+  close_key
+  jb IN_STUB(STUB_AGENT_TRAP)
   ret
 
 end_operation:
   call_agent ipmon_end_operation
+  pop_frame
+  close_key
   ret
 
 #include "ipmon/sharing_gs.S"

@@ -21,6 +21,7 @@ class Checker {
         next_(entry.payload() + sizeof(Arguments)),
         end_(entry.payload() + entry.payload_size) {}
 
+  void followed(uint64_t pointer) { differs_ |= thread_.hidden_zones.contains(pointer); }
   void value(uint8_t argument, uint64_t word) { check({Item::Kind::Value, argument, word}); }
   void address(uint8_t argument, uint64_t word) { check({Item::Kind::Address, argument, word}); }
   void cookie(uint8_t argument, uint64_t word) { check({Item::Kind::Cookie, argument, word}); }

@@ -27,10 +27,12 @@ using syscalls::Kind;
 // Writes a canonical record behind an entry.
 class Recorder {
  public:
-  Recorder(Entry& entry, const Arguments& args) : payload_(entry.payload()) {
+  Recorder(const ThreadBlock& thread, Entry& entry, const Arguments& args)
+      : thread_(thread), payload_(entry.payload()) {
     *reinterpret_cast<Arguments*>(payload_) = args;
   }
 
+  void followed(uint64_t pointer) { failed_ |= thread_.hidden_zones.contains(pointer); }
   void value(uint8_t argument, uint64_t word) { add({Item::Kind::Value, argument, word}); }
   void address(uint8_t argument, uint64_t word) { add({Item::Kind::Address, argument, word}); }
   void cookie(uint8_t argument, uint64_t word) { add({Item::Kind::Cookie, argument, word}); }
@@ -52,6 +54,7 @@ class Recorder {
     return place;
   }
 
+  const ThreadBlock& thread_;
   uint8_t* payload_;
   uint32_t size_ = sizeof(Arguments);
   bool failed_ = false;
@@ -257,10 +260,11 @@ class Leader {
     Entry& entry = log_.begin_entry(Entry::Kind::Call, number);
     request_ = &entry;
     if (is_tolerated_) {
+      if (thread_.hidden_zones.contains(args[1])) return false;
       entry.flags = Entry::kTolerated;
       args[1] = 0;
     }
-    Recorder recorder(entry, args);
+    Recorder recorder(thread_, entry, args);
     if (call != nullptr) walk_inputs(*call, args, memory_, recorder);
     if (recorder.done()) return false;
     log_.end_entry(recorder.size());

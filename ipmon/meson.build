@@ -1,4 +1,5 @@
 # IP-MON runs inside the program: it has no C library, and leaves the vector registers alone.
+# r15 holds the kernel patch's token.
 ipmon_elf = executable(
   'ipmon.elf', 'entry.S', 'agent.cc', 'deferring.cc', 'descriptors.cc',
   'dispatch.cc', 'file_mapping.cc', 'follower.cc',
@@ -6,7 +7,7 @@ ipmon_elf = executable(
   include_directories: root_include,
   cpp_args: freestanding_args + [
     '-fno-exceptions', '-fno-rtti', '-mgeneral-regs-only', '-fno-asynchronous-unwind-tables',
-    '-fvisibility=hidden', '-fPIE', '-Wframe-larger-than=4096',
+    '-fvisibility=hidden', '-fPIE', '-Wframe-larger-than=4096', '-ffixed-r15',
   ],
   link_args: [
     '-nostdlib', '-static-pie', '-Wl,--build-id=none', '-Wl,-e,0',

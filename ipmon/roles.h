@@ -17,6 +17,7 @@ bool map_lent_file(ThreadBlock& thread, const syscalls::Arguments& args, int64_t
 
 // Where threads run in parallel, a call on private memory is one more operation for the agent.
 bool begin_memory_call(ThreadBlock& thread);
+extern "C" bool ipmon_begin_operation(uint64_t address, ThreadBlock& thread);
 extern "C" void ipmon_end_operation(uint64_t unused, ThreadBlock& thread);
 
 }  // namespace mvee::ipmon

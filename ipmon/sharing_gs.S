@@ -1,17 +1,17 @@
 /* A part of entry.S: the ways in and out under --share-gs, which exchange `gs` around the others. */
 #define EXCHANGE(word) IN_STUB(STUB_GS_EXCHANGE + 8 * word)(%rip)
-#define BLOCK EXCHANGE(0)
+#define PORCH EXCHANGE(0)
 #define PROGRAM_GS EXCHANGE(1)
 #define TARGET EXCHANGE(2)
 #define SPARE EXCHANGE(3)
 
 .macro enter_sharing_gs site, entry
   mov %rcx, SPARE
-  mov BLOCK, %rcx
+  mov PORCH, %rcx
   jrcxz 1f
   rdgsbase %rcx
   mov %rcx, PROGRAM_GS
-  mov BLOCK, %rcx
+  mov PORCH, %rcx
   wrgsbase %rcx
   mov SPARE, %rcx
   jmp \entry

@@ -19,6 +19,8 @@
 #include <cstring>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/base/protection_keys.h"
+#include "ipmon/kernel_patch.h"
 
 namespace mvee {
 namespace {
@@ -98,6 +100,16 @@ bool can_set_watchpoints() {
          ptrace(PTRACE_POKEUSER, tracee, kControlRegister, kWatchWritesAtFirstAddress) == 0;
 }
 
+bool can_register_ipmon() {
+  const ipmon::patch::Registration registration{.entry = 1, .gate = 2, .helper = 3, .leave = 4};
+  const pid_t tracee = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ? start_tracee() : -1;
+  if (tracee <= 0) return false;
+  const long result = syscall(SYS_ptrace, long{ipmon::patch::kRegister}, long{tracee},
+                              sizeof registration, &registration);
+  if (errno == EIO) errno = ENOSYS;  // ptrace's answer to a request that it does not know
+  return result == 0;
+}
+
 // A seccomp profile may kill the caller rather than refuse the call.
 std::string obstacle_to(Probe probe) {
   const pid_t child = check(fork(), "start a probe");
@@ -134,6 +146,11 @@ std::vector<Feature> probe_features() {
        obstacle_to(can_trace_other_users)},
       {"debug-registers", "watch data, and break without patching code",
        "--watch and hardware breakpoints do not work", obstacle_to(can_set_watchpoints)},
+      {"protection-keys", "keep the program out of IP-MON's data", "that data is only hidden",
+       obstacle_to(try_protection_key)},
+      {"kernel-patch", "let IP-MON alone make unchecked calls",
+       "call sites are rewritten, and a key in memory admits IP-MON's calls",
+       obstacle_to(can_register_ipmon)},
   };
 }
 

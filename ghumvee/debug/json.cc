@@ -122,6 +122,12 @@ void add_recoveries(Json& report, const RecoveryNotes& notes) {
       notes.rollbacks + notes.restarts + notes.workers_ended - notes.latest.size();
 }
 
+Json hardening_json(const Hardening& hardening) {
+  return {{"protection_keys", hardening.protection_keys},
+          {"kernel_patch", hardening.kernel_patch},
+          {"hidden_gs", hardening.hidden_gs}};
+}
+
 const char* result_of(const Outcome& outcome) {
   if (outcome.diverged) return "diverged";
   if (outcome.stalled) return "stalled";
@@ -142,6 +148,7 @@ std::string report_as_json(const Settings& settings, const Outcome& outcome, int
               {"ipmon", name(settings.ipmon)},
               {"policy", name(settings.policy)},
               {"relax_temporal", settings.relax_temporal},
+              {"hardening", hardening_json(outcome.hardening.value_or(Hardening{}))},
               {"calls", calls_json(outcome.calls)},
               {"refused", notes.refused},
               {"errors", notes.errors},

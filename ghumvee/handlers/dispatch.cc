@@ -1,6 +1,7 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
 #include "syscalls/table/lookup.h"
 
@@ -107,6 +108,8 @@ void refuse(Thread& thread, int error) {
 void execute(Thread& thread) {
   const syscalls::Call* call = thread.arrivals[0].call;
   if (call == nullptr) return refuse(thread, ENOSYS);
+  // As for any key that the program has not allocated.
+  if (names_monitor_key(thread)) return thread.set_result(-EINVAL);
   if (thread.space().is_parallel() &&
       is_private_call(call->number, thread.args(), thread.space().block->private_memory[0])) {
     return run_private_call_everywhere(thread);

@@ -7,6 +7,7 @@
 
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/load.h"
+#include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
 #include "ghumvee/tracee/lending.h"
 
@@ -114,6 +115,7 @@ void start_program(Thread& thread, const std::function<void(const Descriptor&)>&
 
   exec_followers(file);
   leave_old_program(thread);
+  find_hardening(thread);
   choose_thread_mode(thread, *code);
   const loader::StartInfo info = load_program(thread, code);
   note_lost_privileges(thread, file, info);

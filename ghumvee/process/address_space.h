@@ -95,7 +95,9 @@ struct SpaceLayout {
   std::map<uint64_t, PerVariant> hook_trampolines;  // by the function's address
   ThreadMode thread_mode = ThreadMode::Serial;      // once there is a second thread
   bool has_ipmon_code = false;
-  bool owns_gs = false;  // the program has set it, which rules IP-MON out
+  bool owns_gs = false;  // the program has set it, which on a stock kernel rules IP-MON out
+  bool kernel_hands_over = false;  // the kernel patch is in use, so no site is rewritten
+  uint8_t protection_key = 0;      // IP-MON's, once it has one
 };
 
 class AddressSpace : public SpaceLayout {

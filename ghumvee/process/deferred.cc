@@ -1,6 +1,7 @@
 #include "ghumvee/process/deferred.h"
 
 #include "ghumvee/tracee/lending.h"
+#include "ipmon/thread_block.h"
 
 namespace mvee {
 
@@ -17,8 +18,9 @@ bool send_deferred_writes(Thread& thread) {
   if (!block.queue_state.compare_exchange_strong(state, QueueState::InMonitor))
     return state == QueueState::Empty;
   const auto queue = std::make_unique_for_overwrite<DeferredWrites>();
-  bool is_agreed = block.token.owner() == thread.seat &&
-                   thread.leader().memory().read(thread.staging, queue.get(), sizeof *queue);
+  const uint64_t address = ipmon::staging_below(thread.leader().ipmon_block);
+  bool is_agreed = thread.uses_ipmon() && block.token.owner() == thread.seat &&
+                   thread.leader().memory().read(address, queue.get(), sizeof *queue);
   for (unsigned variant = 1; variant < thread.size(); ++variant) {
     is_agreed = is_agreed && block.readers[variant].cursor >= queue->position;
   }

@@ -5,9 +5,11 @@
 #include "ghumvee/arch/trapped.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/image/rewriting.h"
+#include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
 #include "ghumvee/process/screening.h"
 #include "ghumvee/process/trampoline_pages.h"
+#include "ghumvee/tracee/kernel_patch.h"
 #include "ghumvee/tracee/lending.h"
 #include "ipmon/image.h"
 #include "replication/staging.h"
@@ -27,9 +29,9 @@ constexpr unsigned kHotProcess = 96;
 constexpr unsigned kGivenUp = UINT_MAX / 2;
 
 // Each variant's hidden mappings lie at places of their own, so that one says nothing of another.
-// `address` is 0 for a new place.
+// `address` is 0 for a new place. All but the last `open_size` bytes go behind the protection key.
 bool map_hidden(Thread& thread, unsigned variant, uint64_t& address, uint64_t size,
-                const Descriptor* file) {
+                const Descriptor* file, uint64_t open_size = 0) {
   Task& task = thread.task(variant);
   const int64_t fd = file == nullptr ? 0 : lend(task, thread.process->pids[variant], *file, O_RDWR);
   if (fd < 0) return false;
@@ -44,7 +46,12 @@ bool map_hidden(Thread& thread, unsigned variant, uint64_t& address, uint64_t si
   }
   if (file != nullptr) task.call(SYS_close, {static_cast<uint64_t>(fd)});
   if (result < 0) return false;
-  address = result;
+  const auto start = static_cast<uint64_t>(result);
+  if (!put_behind_key(thread, variant, {start, start + size - open_size})) {
+    task.call(SYS_munmap, {start, size});
+    return false;
+  }
+  address = start;
   task.call(SYS_madvise, {address, size, MADV_DONTFORK});
   thread.space().hidden.ranges[variant][address + align_up(size)] = address;
   return true;
@@ -63,6 +70,7 @@ bool attach_space(Thread& thread) {
   HiddenMemory& hidden = space.hidden;
   const auto& group = thread.group().block;
   if (!group.file() || !space.block.file()) return false;
+  take_protection_key(thread);
   for (unsigned v = 0; v < thread.size(); ++v) {
     if ((!space.has_ipmon_code && !map_ipmon_code(thread.task(v))) ||
         !map_hidden(thread, v, hidden.group_block[v], group.size(), &group.file()) ||
@@ -84,8 +92,26 @@ void add_agent(const Thread& thread, unsigned variant, ipmon::ThreadBlock& block
     block.policy = replication::Policy::Disclosure;
   if (thread.size() == 1 || thread.run.settings.disable_agent) return;
   const uint64_t image = thread.task(variant).runtime().ipmon();
-  block.begin_operation = image + ipmon::header().begin_operation;
-  block.end_operation = image + ipmon::header().end_operation;
+  block.porch.begin_operation = image + ipmon::header().begin_operation;
+  block.porch.end_operation = image + ipmon::header().end_operation;
+}
+
+// The patched kernel does that itself.
+bool exchanges_gs(const Thread& thread) {
+  return thread.run.settings.share_gs && !thread.space().kernel_hands_over;
+}
+
+void add_guards(const Thread& thread, unsigned variant, ipmon::ThreadBlock& block) {
+  const AddressSpace& space = thread.space();
+  for (const Variant& each : thread.run.variants) block.hidden_zones.add(each.map);
+  if (space.thread_mode != ThreadMode::Serial) {
+    const uint64_t start = space.interpreter.start;
+    block.watched_code = space.interpreter.shifted(thread.run.translate(start, variant) - start);
+  }
+  if (space.protection_key == 0) return;
+  const unsigned shift = 2 * space.protection_key;
+  block.closing_bit = PKEY_DISABLE_ACCESS << shift;
+  block.porch.other_keys = ~(uint32_t{PKEY_DISABLE_ACCESS | PKEY_DISABLE_WRITE} << shift);
 }
 
 void fill_thread_blocks(Thread& thread) {
@@ -103,8 +129,8 @@ void fill_thread_blocks(Thread& thread) {
         .leader_map = run.variants[0].map,
         .own_map = run.variants[v].map,
         .gs_exchange = reinterpret_cast<ipmon::GsExchange*>(
-            run.settings.share_gs ? task.runtime().gs_exchange() : 0),
-        .staging = v == 0 ? thread.staging : 0,
+            exchanges_gs(thread) ? task.runtime().gs_exchange() : 0),
+        .staging = v == 0 ? ipmon::staging_below(task.ipmon_block) : 0,
         .tsc_scale = run.tsc_scale(),
         .variant = v,
         .variants = run.size(),
@@ -115,7 +141,10 @@ void fill_thread_blocks(Thread& thread) {
         .temporal_chance = static_cast<uint64_t>(run.settings.relax_temporal * 0x1p32),
     };
     if (thread.space().is_parallel()) add_agent(thread, v, block);
+    add_guards(thread, v, block);
     task.memory().put(task.ipmon_block, block);
+    if (!thread.space().owns_gs && !run.settings.share_gs)
+      task.registers.gs_base = monitor_gs(thread, v);
   }
   share_screening(thread);
 }
@@ -123,11 +152,12 @@ void fill_thread_blocks(Thread& thread) {
 bool attach_thread(Thread& thread) {
   HiddenMemory& hidden = thread.space().hidden;
   PerVariant blocks{};
-  if (!ensure_staging(thread)) return false;
   if (hidden.spare_thread_blocks.empty()) {
     for (unsigned v = 0; v < thread.size(); ++v) {
-      if (!map_hidden(thread, v, blocks[v], ipmon::kThreadMappingSize, nullptr)) return false;
-      blocks[v] += ipmon::kThreadBlockOffset;
+      const uint64_t staging = v == 0 ? replication::kStagingSize : 0;
+      const uint64_t size = staging + ipmon::kThreadMappingSize + kPageSize;
+      if (!map_hidden(thread, v, blocks[v], size, nullptr, kPageSize)) return false;
+      blocks[v] += staging + ipmon::kThreadBlockOffset;
     }
   } else {
     blocks = hidden.spare_thread_blocks.back();
@@ -135,16 +165,21 @@ bool attach_thread(Thread& thread) {
   }
   for (unsigned v = 0; v < thread.size(); ++v) {
     thread.task(v).ipmon_block = blocks[v];
-    if (!thread.run.settings.share_gs) thread.task(v).registers.gs_base = blocks[v];
+    if (thread.space().kernel_hands_over)
+      enable_ipmon(thread.task(v), blocks[v] + ipmon::kPorchOffset);
   }
   fill_thread_blocks(thread);
   name_running_thread(thread);
   return true;
 }
 
+bool rules_out_ipmon(const AddressSpace& space) {
+  return space.hidden.impossible || (space.owns_gs && !space.kernel_hands_over);
+}
+
 bool ensure_ipmon(Thread& thread) {
   HiddenMemory& hidden = thread.space().hidden;
-  if (thread.space().owns_gs || hidden.impossible) return false;
+  if (rules_out_ipmon(thread.space())) return false;
   hidden.attached = hidden.attached || attach_space(thread);
   hidden.impossible = !hidden.attached;
   return hidden.attached && (thread.uses_ipmon() || attach_thread(thread));
@@ -227,10 +262,10 @@ bool rewrite(Thread& thread, uint64_t site, const image::Detour& detour) {
 bool heat_up(Thread& thread, uint64_t site) {
   AddressSpace& space = thread.space();
   HiddenMemory& hidden = space.hidden;
-  if (thread.process->borrows_space || space.owns_gs || hidden.impossible) return false;
+  if (thread.process->borrows_space || rules_out_ipmon(space)) return false;
   // GHUMVEE must see which libraries ld.so opens.
   if (space.thread_mode != ThreadMode::Serial && space.interpreter.contains(site)) return false;
-  if (thread.uses_ipmon() && space.sites.contains(site)) return false;
+  if (thread.uses_ipmon() && (space.kernel_hands_over || space.sites.contains(site))) return false;
   const unsigned heat = ++hidden.heat[site];
   const bool is_hot_process = hidden.attached || ++hidden.total_heat >= kHotProcess;
   return heat >= (is_hot_process ? kWarmSite : kHotSite) && heat < kGivenUp;
@@ -239,18 +274,18 @@ bool heat_up(Thread& thread, uint64_t site) {
 void speed_up(Thread& thread, uint64_t site) {
   AddressSpace& space = thread.space();
   HiddenMemory& hidden = space.hidden;
-  if (space.owns_gs || hidden.impossible) return;
-  const bool is_rewritten = space.sites.contains(site);
-  const std::optional<image::Detour> detour = is_rewritten ? std::nullopt : plan_site(thread, site);
+  if (rules_out_ipmon(space)) return;
+  const bool is_ready = space.kernel_hands_over || space.sites.contains(site);
+  const std::optional<image::Detour> detour = is_ready ? std::nullopt : plan_site(thread, site);
   hidden.heat[site] = kGivenUp;
-  if (!is_rewritten && !detour) return;
+  if (!is_ready && !detour) return;
   if (!ensure_ipmon(thread)) return;
-  if (is_rewritten || rewrite(thread, site, *detour)) hidden.heat[site] = 0;
+  if (is_ready || rewrite(thread, site, *detour)) hidden.heat[site] = 0;
 }
 
 bool attach_agents(Thread& thread) {
   AddressSpace& space = thread.space();
-  if (!ensure_ipmon(thread)) return false;
+  if (space.owns_gs || !ensure_ipmon(thread)) return false;
   const auto& clocks = space.clocks.emplace(true, agents::ClockBlock::size_for(thread.size()));
   for (unsigned v = 0; v < thread.size(); ++v) {
     if (clocks.file() &&
@@ -261,6 +296,9 @@ bool attach_agents(Thread& thread) {
     return false;
   }
   fill_thread_blocks(thread);
+  thread.run.update_outcome([](Outcome& outcome) {
+    if (outcome.hardening) outcome.hardening->hidden_gs = false;
+  });
   return true;
 }
 
@@ -287,9 +325,10 @@ void restore_sites(Thread& thread, Range range) {
 }
 
 void name_running_thread(const Thread& thread) {
-  if (!thread.run.settings.share_gs || !thread.space().has_ipmon_code) return;
+  if (!exchanges_gs(thread) || !thread.space().has_ipmon_code) return;
   for (const auto& task : thread.tasks) {
-    task->memory().put(task->runtime().gs_exchange(), task->ipmon_block);
+    const uint64_t porch = task->ipmon_block == 0 ? 0 : task->ipmon_block + ipmon::kPorchOffset;
+    task->memory().put(task->runtime().gs_exchange(), porch);
   }
 }
 
@@ -299,6 +338,7 @@ void surrender_gs(Thread& thread) {
     throw Failure(thread.process->path + " sets gs, which the agents need; use --threads serial");
   }
   thread.space().owns_gs = true;
+  if (thread.space().kernel_hands_over) return;
   restore_sites(thread, {0, replication::kUserSpaceEnd});
   for (const auto& task : thread.tasks) task->ipmon_block = 0;
 }
@@ -315,8 +355,9 @@ void remap_group_block(Thread& thread, const Group& group) {
 bool ensure_staging(Thread& thread) {
   if (thread.staging != 0) return true;
   std::vector<uint64_t>& spare = thread.space().hidden.spare_staging;
-  if (spare.empty())
-    return map_hidden(thread, 0, thread.staging, replication::kStagingSize, nullptr);
+  // GHUMVEE has the program's calls run with the key closed.
+  constexpr uint64_t kSize = replication::kStagingSize;
+  if (spare.empty()) return map_hidden(thread, 0, thread.staging, kSize, nullptr, kSize);
   thread.staging = spare.back();
   spare.pop_back();
   return true;
@@ -335,7 +376,9 @@ void recycle_thread_block(Thread& thread) {
 uint64_t monitor_gs(const Thread& thread, unsigned variant) {
   const Task& task = thread.task(variant);
   if (thread.run.settings.share_gs) return 0;
-  if (task.ipmon_block != 0) return task.ipmon_block;
+  // The patched kernel loads IP-MON's `gs` for a call, but the agents are entered without it.
+  const bool is_hidden = thread.space().kernel_hands_over && !thread.space().is_parallel();
+  if (task.ipmon_block != 0 && !is_hidden) return task.ipmon_block + ipmon::kPorchOffset;
   return thread.run.uses_ipmon() ? task.runtime().idle_block() : 0;
 }
 

@@ -20,11 +20,12 @@ void attach_parallel_thread(Thread& thread);
 void restore_sites(Thread& thread, Range range);
 // For --share-gs, before the thread goes on with the program's code.
 void name_running_thread(const Thread& thread);
-// The program has set `gs`, so without --share-gs this address space goes back to ptrace.
+// The program has set `gs`, so without --share-gs or the kernel patch this address space goes
+// back to ptrace.
 void surrender_gs(Thread& thread);
 // Maps `group`'s block over that of the thread's present group.
 void remap_group_block(Thread& thread, const Group& group);
-// Gives the leader a staging area, if it can.
+// Gives the leader a staging area for GHUMVEE's use, if it can.
 bool ensure_staging(Thread& thread);
 // Keeps the thread's hidden memory for a later thread.
 void recycle_thread_block(Thread& thread);

@@ -6,6 +6,7 @@ process_dep = declare_dependency(
     'deferred.cc',
     'fast_path.cc',
     'group.cc',
+    'hardening.cc',
     'merging.cc',
     'parallel.cc',
     'placement.cc',

@@ -34,6 +34,13 @@ struct CallCounts {
   uint64_t deferred = 0;  // of those
 };
 
+// Each is set only if it has held for every process.
+struct Hardening {
+  bool protection_keys = false;
+  bool kernel_patch = false;
+  bool hidden_gs = false;
+};
+
 struct Outcome {
   std::optional<int> first_status;          // as from waitpid
   std::optional<int> failure;               // one of mvee's own exit statuses
@@ -41,6 +48,7 @@ struct Outcome {
   bool diverged = false;
   bool stalled = false;
   CallCounts calls;
+  std::optional<Hardening> hardening;  // none without IP-MON
 };
 
 class Run {

@@ -5,6 +5,7 @@
 
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hardening.h"
 #include "ghumvee/recovery/unusable.h"
 #include "ipmon/image.h"
 
@@ -102,6 +103,7 @@ void apply(Thread& thread, const ThreadImage& image) {
     task.registers = image.registers[v];
     if (!thread.space().owns_gs) task.registers.gs_base = monitor_gs(thread, v);
     task.set_vector_registers(image.vector_registers[v]);
+    step_out_of_ipmon(thread, v);
     task.set_signal_mask(image.blocked_signals);
   }
   if (thread.uses_ipmon()) {

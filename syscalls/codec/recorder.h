@@ -14,10 +14,22 @@ struct Recorder {
   uint8_t argument;
 
   void value(uint64_t word) const { sink.value(argument, word); }
-  void address(uint64_t word) const { sink.address(argument, word); }
+  // The kernel will follow this pointer. That is no part of the record, but a sink may ask to see
+  // it.
+  void followed([[maybe_unused]] uint64_t pointer) const {
+    if constexpr (requires { sink.followed(pointer); }) sink.followed(pointer);
+  }
+  void address(uint64_t word) const {
+    followed(word);
+    sink.address(argument, word);
+  }
   void cookie(uint64_t word) const { sink.cookie(argument, word); }
-  void presence(uint64_t pointer) const { value(pointer != 0 ? 1 : 0); }
+  void presence(uint64_t pointer) const {
+    followed(pointer);
+    value(pointer != 0 ? 1 : 0);
+  }
   void bytes(uint64_t start, uint64_t length) const {
+    followed(start);
     if (length != 0) sink.bytes(argument, start, length);
   }
   [[nodiscard]] bool done() const { return sink.done(); }

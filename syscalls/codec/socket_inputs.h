@@ -49,6 +49,7 @@ void record_socket_address(const Recorder& out, uint16_t number, uint64_t start,
 template <class Recorder>
 bool record_io_vector(const Recorder& out, Flow flow, uint64_t start, uint64_t count) {
   if (count > abi::kIoVectorMax) return false;
+  out.followed(start);
   RemoteArray entries(out.memory, start, count, sizeof(abi::IoVector));
   for (uint64_t i = 0; i < count; ++i) {
     const unsigned char* entry = entries.at(i);
@@ -65,6 +66,7 @@ bool record_io_vector(const Recorder& out, Flow flow, uint64_t start, uint64_t c
       return false;
     }
     const auto vector = load<abi::IoVector>(entry);
+    out.followed(vector.base);
     // The length's sign bit is free, and halves the number of items.
     const bool missing = vector.base == 0 && vector.length != 0;
     out.value(vector.length | (missing ? uint64_t{1} << 63 : 0));
