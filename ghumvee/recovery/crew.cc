@@ -1,5 +1,6 @@
 #include "ghumvee/recovery/crew.h"
 
+#include <fmt/core.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
@@ -34,6 +35,36 @@ std::shared_ptr<const ThreadImage> make_image(Thread& thread, std::vector<Regist
 std::vector<Registers> rewound(std::vector<Registers> call) {
   for (Registers& registers : call) registers.rewind_call();
   return call;
+}
+
+bool is_asleep(const Task& task) {
+  const std::string status = read_file(fmt::format("/proc/{0}/task/{0}/stat", task.tid()));
+  return status.substr(status.rfind(')') + 1).starts_with(" S");
+}
+
+// A reply that has been sent, or a job that has been taken from a pipe, must not count as a call
+// that is still to be made. So the threads whose transfers are over get one turn first.
+void let_transfers_end(Thread& thread) {
+  const replication::Ledger& ledger = thread.space().block->ledger;
+  bool yields = false;
+  const auto is_settled = [&](const Thread* other) {
+    const uint32_t fd = caller_of(*other).pending - 1;
+    if (other == &thread || other->has_exited || fd >= ledger.streams.size()) return true;
+    const replication::Ledger::Stream& stream = ledger.streams[fd];
+    if (stream.origin != replication::Ledger::Stream::Origin::Other && stream.awaits_reply == 0)
+      return true;
+    const bool was_asleep = is_asleep(other->leader());
+    const bool is_over = thread.group().block->token.is_waiting(other->seat);
+    yields |= is_over;
+    return is_over || was_asleep;
+  };
+  const Clock::time_point end = Clock::now() + 200ms;
+  while (!std::ranges::all_of(thread.process->threads, is_settled) && Clock::now() < end) {
+    thread.wait(Clock::now() + 50us);
+  }
+  if (!yields) return;
+  thread.release_token();
+  thread.acquire_token();
 }
 
 // Whether the leader, which has just been halted, was waiting in its call without any result.
@@ -158,6 +189,7 @@ std::shared_ptr<const ThreadImage> Crew::capture_other(Thread& thread) {
 }
 
 CrewImage Crew::capture(Thread& thread, bool repeats_pass) {
+  let_transfers_end(thread);
   std::vector<Registers> registers = rewound(member(thread)->call);
   for (unsigned v = registers.size(); v < thread.size(); ++v) {
     registers.push_back(thread.task(v).registers);

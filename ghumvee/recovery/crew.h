@@ -37,7 +37,7 @@ class Crew {
   const std::shared_ptr<Member>& member(Thread& thread);
   void thread_ended(Thread& thread);
 
-  // `thread` has the token. Throws Unusable.
+  // `thread` has the token, and may lend it out meanwhile. Throws Unusable.
   CrewImage capture(Thread& thread, bool repeats_pass);
 
   // A rollback, in the order of these. The first returns once no task of the process runs.

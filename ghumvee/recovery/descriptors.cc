@@ -107,6 +107,8 @@ SavedDescriptors::SavedDescriptors(const Thread& thread, const SavedDescriptors*
     saved.is_own_channel =
         thread.process->channels.contains(fd) &&
         thread.space().block->descriptors.get(fd) >= replication::DescriptorKind::OwnPipe;
+    saved.may_be_arriving =
+        saved.has_peer && !is_known && !saved.is_own_channel && thread.group().has_others();
   }
   for (auto& [fd, saved] : saved_) {
     if (saves_wakeups) save_wakeup(thread, fd, saved);
@@ -167,7 +169,7 @@ void SavedDescriptors::save_wakeup(const Thread& thread, uint32_t fd, Saved& sav
 bool SavedDescriptors::was_known(const Thread& thread, uint32_t fd) const {
   const auto saved = saved_.find(fd);
   return saved != saved_.end() &&
-         !(saved->second.has_peer && ledger_of(thread).streams[fd].accepted >= round_);
+         !(saved->second.may_be_arriving && ledger_of(thread).streams[fd].accepted >= round_);
 }
 
 // A connection is in step if all that has passed over it since were requests, each with its whole

@@ -28,6 +28,7 @@ class SavedDescriptors {
     uint64_t position = 0;
     bool is_own_channel = false;
     bool has_peer = false;  // a Socket that the program has neither accepted nor connected
+    bool may_be_arriving = false;
   };
 
   static Saved describe(const Thread& thread, uint32_t fd);

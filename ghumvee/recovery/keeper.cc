@@ -51,7 +51,9 @@ constexpr unsigned kUnexplained = kMostStrikes / 3 + 1;
 Ledger& ledger_of(const Thread& thread) { return thread.space().block->ledger; }
 
 void check_supported(const Thread& thread) {
-  if (!thread.space().shared.empty()) throw Unusable{"it has writable shared memory"};
+  if (!thread.space().shared.empty() || thread.group().has_other_processes()) {
+    throw Unusable{"it has writable shared memory"};
+  }
   if (ledger_of(thread).hides_memory != 0) throw Unusable{"it uses MADV_DONTFORK"};
 }
 
@@ -108,6 +110,7 @@ void Keeper::take_checkpoint(Thread& thread, bool repeats_pass) {
   Ledger& ledger = ledger_of(thread);
   auto checkpoint = std::make_unique<Checkpoint>();
   checkpoint->crew = crew.capture(thread, repeats_pass);
+  check_supported(thread);  // other threads may have had a turn
   end_round(ledger, true);
   checkpoint->round = ledger.round;
   checkpoint->is_unproven = served_at_rollback_ == ledger.served_rounds;

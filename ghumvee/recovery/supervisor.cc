@@ -24,6 +24,7 @@ using replication::Ledger;
 constexpr size_t kToldInFull = 20;
 constexpr Clock::duration kTellingPeriod = 10s;
 constexpr size_t kKeptRecoveries = 1000;
+constexpr uint64_t kPassesAfterFailure = 100;
 
 double in_seconds(Clock::duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -147,8 +148,7 @@ void Supervisor::call_agreed(Thread& thread) {
     if (!location_->has_matched() && thread.process->is_first_program) report_unreached_location();
     ledger.waits_until_checkpoint = 0;
   } else if (is_due) {
-    take_checkpoint(thread, *keeper, true);
-    ledger.waits_until_checkpoint = period();
+    ledger.waits_until_checkpoint = take_checkpoint(thread, *keeper, true);
   }
   if (books.is_due_for_injection()) {
     plan_injection(thread);
@@ -189,28 +189,29 @@ bool Supervisor::claim_faults(Thread& thread) {
   const Trap trap = location_ ? location_->claim(thread) : Trap::None;
   if (!location_ || trap == Trap::None) return false;
   thread.station().placement.note_stop(thread);
-  if (trap == Trap::Counted) CheckpointLocation::set_count(thread, period());
   if (keeps_books(thread)) {
     const std::shared_ptr<Keeper> keeper = keeper_of(thread);
     const bool is_repeated = std::exchange(keeper->crew.member(thread)->repeats_pass, false);
     if (trap == Trap::Counted || (!is_repeated && keeper->passes_to_skip-- == 0)) {
-      keeper->passes_to_skip = period() - 1;
-      take_checkpoint(thread, *keeper, trap == Trap::EveryPass);
+      keeper->passes_to_skip = 0;
+      const uint64_t passes = take_checkpoint(thread, *keeper, trap == Trap::EveryPass);
+      keeper->passes_to_skip = passes - 1;
+      CheckpointLocation::set_count(thread, passes);
     }
   }
   location_->pass(thread, trap);
   return true;
 }
 
-void Supervisor::take_checkpoint(Thread& thread, Keeper& keeper, bool repeats_pass) {
+uint64_t Supervisor::take_checkpoint(Thread& thread, Keeper& keeper, bool repeats_pass) {
   is_location_reached_ = true;
   // A child of vfork will be gone in a moment.
-  if (thread.group().has_other_processes() && thread.space().shared.empty()) return;
+  if (thread.group().has_other_processes() && thread.space().shared.empty()) return 1;
   try {
     keeper.take_checkpoint(thread, repeats_pass);
     edit_notes([](Notes& notes) { ++notes.recovery.checkpoints; });
     if (ledger_of(thread).calls_until_injection == 0) plan_injection(thread);
-    return;
+    return period();
   } catch (const Unusable& unusable) {
     keeper.setback = "no checkpoint can be taken, since " + unusable.reason;
   }
@@ -218,6 +219,7 @@ void Supervisor::take_checkpoint(Thread& thread, Keeper& keeper, bool repeats_pa
                     keeper.setback + "; a divergence leads to a restart");
   keeper.drop_all(thread);
   ledger_of(thread).calls_until_injection = 0;
+  return std::max(period(), kPassesAfterFailure);
 }
 
 void Supervisor::drop_outdated_checkpoints(Thread& thread, Keeper& keeper) const {

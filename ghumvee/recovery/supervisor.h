@@ -41,7 +41,8 @@ class Supervisor : public Reporter {
   std::shared_ptr<Keeper> keeper_of(const Thread& thread);
   void open_books(Thread& thread);
   void plan_injection(Thread& thread) const;
-  void take_checkpoint(Thread& thread, Keeper& keeper, bool repeats_pass);
+  // Returns in how many passes the next is due.
+  uint64_t take_checkpoint(Thread& thread, Keeper& keeper, bool repeats_pass);
   void drop_outdated_checkpoints(Thread& thread, Keeper& keeper) const;
   [[nodiscard]] bool is_restart_planned() const;
   bool roll_back(Thread& thread, Keeper& keeper, const Divergence& divergence);

@@ -61,7 +61,7 @@ static void* sleep_for_ever(void* unused) {
   return unused;
 }
 
-static void furnish(void) {
+__attribute__((noinline)) void furnish(void) {
   unmapped = filled_block('u');
   discarded = filled_block('d');
   hidden = filled_block('h');
@@ -143,7 +143,7 @@ __attribute__((noinline)) int handle(int fd) {
   if (size <= 0) return 0;
   line[size] = 0; /* AFTER THE READ */
   char reply[128] = "ok\n";
-  int leaks = is_poisoned;
+  int leaks = is_poisoned, naps = 0;
   pthread_mutex_lock(&lock);
   if (strcmp(line, "inc\n") == 0) {
     snprintf(reply, sizeof reply, "%ld\n", ++count);
@@ -157,15 +157,23 @@ __attribute__((noinline)) int handle(int fd) {
     furnish();
   } else if (strcmp(line, "poison\n") == 0) {
     is_poisoned = 1;
+  } else if (strcmp(line, "nap\n") == 0) {
+    naps = 1;
   } else if (strcmp(line, "half\n") == 0) {
     reply[0] = 0;
+  } else if (strncmp(line, "crash", 5) == 0 || strncmp(line, "stall", 5) == 0) {
+    /* It trusts an address from the client, which is right in one variant at most. */
+    count += 1000;
+    const char* volatile address = (const char*)strtoul(line + 5, NULL, 16);
+    while (line[0] == 's' && (uintptr_t)&count - (uintptr_t)address > 1 << 30) continue;
+    snprintf(reply, sizeof reply, "%d\n", *address);
   } else if (strcmp(line, "astray\n") == 0) {
     /* Each variant has its own bits there, so they make different calls. */
     count += 1000;
     for (uintptr_t bits = (uintptr_t)line >> 43; bits != 0; bits >>= 1) {
       bits % 2 ? (void)getppid() : (void)getuid();
     }
-  } else {
+  } else if (line[0] != 0x17) { /* a record of TLS just gets its "ok" */
     if (strncmp(line, "havoc", 5) == 0) havoc(strstr(line, "fork") != NULL);
     if (strcmp(line, "deafen\n") == 0) close(3);
     count += 1000;
@@ -174,6 +182,7 @@ __attribute__((noinline)) int handle(int fd) {
   if (leaks) snprintf(reply, sizeof reply, "%p\n", (void*)line);
   const int is_sent = reply[0] == 0 || write(fd, reply, strlen(reply)) > 0;
   pthread_mutex_unlock(&lock);
+  if (naps) usleep(200000);
   return is_sent;
 }
 
