@@ -14,7 +14,7 @@ from study import wording
 from study.errors import printable
 from study.journal import Journal
 from study.ratios import CONFIDENCE, Estimate
-from study.suite import Suite
+from study.suite import BUILT_IN_VARIABLES, Suite, expand
 from study.summary import Summary
 
 SCHEMA = 1
@@ -86,7 +86,9 @@ def as_html(suite: Suite, journal: Journal, summary: Summary) -> str:
         lstrip_blocks=True,
     )
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    pages.filters["words"] = lambda words: printable(shlex.join(words))
+    # A built-in variable differs from run to run, so it keeps its name.
+    values = {name: "{{" + name + "}}" for name in BUILT_IN_VARIABLES} | suite.variables
+    pages.filters["words"] = lambda words: printable(shlex.join(expand(w, values) for w in words))
     return pages.get_template("report.html.j2").render(
         suite=suite,
         header=journal.header,

@@ -51,8 +51,11 @@ class Table(BaseModel):
 
     @validator("name", check_fields=False)
     def _is_one_line(cls, name: str) -> str:
-        if not name.strip() or not name.isprintable():
-            raise ValueError("must be one line of text")
+        if not name.strip():
+            raise ValueError("must not be empty")
+        for character in name:
+            if not character.isprintable():
+                raise ValueError(f"holds the invisible character U+{ord(character):04X}")
         return name
 
     @validator("command", "native_command", "setup", "check", check_fields=False)

@@ -12,9 +12,11 @@ from conftest import BUILD, MVEE, ROOT, Study
 
 SUCCESSES = """
 repeats = 2
+[variables]
+level = "off"
 [[configuration]]
 name = "lockstep"
-options = ["-N", "2", "--ipmon", "off"]
+options = ["-N", "2", "--ipmon", "{{level}}"]
 [[configuration]]
 name = "pair"
 copies = 2
@@ -123,6 +125,10 @@ def test_memory_covers_every_process_and_calls_come_from_the_report(good):
     assert good.cells["child", "pair"]["peak_bytes"] > 2 * 5e7
     assert lockstep["calls"]["monitored"] > lockstep["calls"]["in_process"] == 0
     assert lockstep["ratio"]["low"] <= lockstep["ratio"]["value"] <= lockstep["ratio"]["high"]
+
+
+def test_the_page_shows_options_as_they_were_run(good):
+    assert "mvee -N 2 --ipmon off" in (good.out / "report.html").read_text()
 
 
 def test_the_page_holds_its_plots(good):

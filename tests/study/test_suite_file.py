@@ -17,6 +17,7 @@ MISTAKES = {
     "missing key": (GOOD + '\n[[benchmark]]\nname = "b"\n', 5, "'command' is missing"),
     "wrong type": ('repeats = "3"\n' + GOOD, 1, "must be a whole number"),
     "truth for a number": ("repeats = true\n" + GOOD, 1, "must be a whole number"),
+    "invisible character": (GOOD.replace('"a"', '"a\u00a0b"'), 2, "character U+00A0"),
     "no rounds": ("repeats = 0\n" + GOOD, 1, "at least 1"),
     "string for words": (GOOD + 'setup = "make all"\n', 4, "must be an array"),
     "after a long string": (LONG + 'status = "x"\n', 7, "must be a whole number"),
