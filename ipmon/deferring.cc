@@ -16,7 +16,7 @@ using replication::QueueState;
 using syscalls::Arguments;
 using syscalls::abi::IoVector;
 
-static_assert(sizeof(DeferredWrites) <= replication::kStagingSize);
+static_assert(sizeof(DeferredWrites) <= replication::kOutputRoom);
 
 template <class T>
 bool get_option(const ThreadBlock& thread, uint64_t fd, uint64_t level, uint64_t name, T& value) {

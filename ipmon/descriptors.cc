@@ -20,12 +20,14 @@ DescriptorKind Descriptors::kind_of(uint64_t fd) {
   if (const DescriptorKind known = cache_.get(fd); known != DescriptorKind::Unknown) return known;
   struct stat status;
   if (own_call(thread_, SYS_fstat, {fd, address_of(&status)}) != 0) return DescriptorKind::Stream;
-  if (S_ISREG(status.st_mode) && thread_.group->may_be_shadowed(status.st_ino)) {
+  // A file without a name may be a buffer of the monitor's.
+  if (S_ISREG(status.st_mode) &&
+      (status.st_nlink == 0 || thread_.group->may_be_shadowed(status.st_ino))) {
     return DescriptorKind::Special;
   }
   // Only GHUMVEE can tell which of procfs's files describe the address space.
   struct statfs system;
-  if (S_ISREG(status.st_mode) && status.st_size == 0 &&
+  if ((S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) && status.st_size == 0 &&
       own_call(thread_, SYS_fstatfs, {fd, address_of(&system)}) == 0 &&
       system.f_type == PROC_SUPER_MAGIC) {
     return DescriptorKind::Special;
@@ -43,10 +45,12 @@ bool Descriptors::is_nonblocking(uint64_t fd) {
   return true;
 }
 
+bool Descriptors::may_wait(const Call& call, const Arguments& args) {
+  return replication::may_wait_for_a_task(call, args, [this](uint64_t fd) { return kind_of(fd); });
+}
+
 bool Descriptors::will_wait(const Call& call, const Arguments& args) {
-  if (!replication::may_wait_for_a_task(call, args, [this](uint64_t fd) { return kind_of(fd); })) {
-    return false;
-  }
+  if (!may_wait(call, args)) return false;
   // With one thread there is nobody to hand the token to, so it is seldom worth asking.
   const replication::GroupBlock& group = *thread_.group;
   if (group.has_several_threads == 0 && group.defers_writes == 0) return true;

@@ -11,6 +11,7 @@ class Descriptors {
       : thread_(thread), cache_(thread.process->descriptors) {}
 
   replication::DescriptorKind kind_of(uint64_t fd);
+  bool may_wait(const syscalls::Call& call, const syscalls::Arguments& args);
   // Whether the call is likely to wait for another task. It may do so even if not.
   bool will_wait(const syscalls::Call& call, const syscalls::Arguments& args);
   // Closing a file that was opened for reading does nothing outside, unless it releases a lock.

@@ -1,52 +1,16 @@
 // A follower's side: check the call against the leader's record, and take the leader's results.
+#include "ipmon/checker.h"
 #include "ipmon/log_reader.h"
 #include "ipmon/roles.h"
 #include "replication/epoll.h"
-#include "syscalls/codec/inputs.h"
 #include "syscalls/codec/outputs.h"
 
 namespace mvee::ipmon {
 namespace {
 
 using replication::Entry;
-using replication::Item;
 using syscalls::Arguments;
 using syscalls::Call;
-
-// Compares a canonical record with the leader's as it is made.
-class Checker {
- public:
-  Checker(const ThreadBlock& thread, const Entry& entry)
-      : thread_(thread),
-        next_(entry.payload() + sizeof(Arguments)),
-        end_(entry.payload() + entry.payload_size) {}
-
-  void followed(uint64_t pointer) { differs_ |= thread_.hidden_zones.contains(pointer); }
-  void value(uint8_t argument, uint64_t word) { check({Item::Kind::Value, argument, word}); }
-  void address(uint8_t argument, uint64_t word) { check({Item::Kind::Address, argument, word}); }
-  void cookie(uint8_t argument, uint64_t word) { check({Item::Kind::Cookie, argument, word}); }
-  void bytes(uint8_t argument, uint64_t from, uint64_t length) {
-    const Item* leader = check({Item::Kind::Bytes, argument, length});
-    if (leader != nullptr) differs_ = ipmon_compare(leader + 1, pointer_to(from), length) != 0;
-  }
-  [[nodiscard]] bool done() const { return differs_; }
-  [[nodiscard]] bool agreed() const { return !differs_ && next_ == end_; }
-
- private:
-  const Item* check(const Item& own) {
-    const auto* leader = reinterpret_cast<const Item*>(next_);
-    differs_ = differs_ || next_ >= end_ ||
-               !replication::agrees(thread_.leader_map, *leader, thread_.own_map, own);
-    if (differs_) return nullptr;
-    next_ += own.size();
-    return leader;
-  }
-
-  const ThreadBlock& thread_;
-  const uint8_t* next_;
-  const uint8_t* end_;
-  bool differs_ = false;
-};
 
 class Follower {
  public:
@@ -57,11 +21,7 @@ class Follower {
     if (request.kind != Entry::Kind::Call || static_cast<uint64_t>(request.value) != number) {
       return false;
     }
-    Checker checker(thread_, request);
-    Arguments compared = args;
-    if ((request.flags & Entry::kTolerated) != 0) compared[1] = 0;
-    if (call != nullptr) walk_inputs(*call, compared, memory_, checker);
-    if (!checker.agreed()) return false;
+    if (!is_call_in(request, thread_, call, args)) return false;
     if ((request.flags & Entry::kLastOfTurn) != 0) {
       log_.consume_last_of_turn(request);
     } else {

@@ -3,6 +3,7 @@
 #include <sys/select.h>
 #include <sys/signalfd.h>
 
+#include "ipmon/copying.h"
 #include "ipmon/deferring.h"
 #include "ipmon/log_writer.h"
 #include "ipmon/roles.h"
@@ -131,6 +132,23 @@ class Leader {
 
   int64_t perform(const Call& call, const Arguments& args, epoll_event& event) {
     const bool will_wait = descriptors_.will_wait(call, args);
+    if (!may_be_changed(call, args, will_wait)) return perform(call, args, will_wait, event);
+    InputCopies copies(call, args, replication::input_area(thread_.staging), memory_);
+    if (!copy_inputs(thread_, call, *request_, copies)) return IPMON_NOT_RUN;
+    return copies.finish(perform(call, copies.arguments(), will_wait, event));
+  }
+
+  // Whether another thread may run before the kernel has read the call's input.
+  bool may_be_changed(const Call& call, const Arguments& args, bool will_wait) {
+    if (!call.effect && !will_wait) return false;
+    if (thread_.clocks != nullptr) return InputCopies::concerns(call);
+    const bool has_company = group_.has_several_threads.load(std::memory_order_relaxed) != 0 ||
+                             (group_.sharing & replication::GroupBlock::kMapsObjects) != 0;
+    return has_company && InputCopies::concerns(call) &&
+           (will_wait || descriptors_.may_wait(call, args));
+  }
+
+  int64_t perform(const Call& call, const Arguments& args, bool will_wait, epoll_event& event) {
     const bool has_effect = call.effect && !descriptors_.is_silent_close(call, args);
     const bool sends_queue =
         log_.has_deferred_writes() && (has_effect || will_wait || !may_overtake_writes(call));
@@ -149,7 +167,9 @@ class Leader {
 
     if (replication::registers_epoll_data(call)) return run_epoll_ctl(call, args, event);
     if (will_wait) return run_blocking(call, args);
-    return call.may_block ? run_seldom_blocking(call, args) : pass_gate(call, args);
+    // A write to a file has no copy of its input, so its token is never taken.
+    const bool may_lose_token = call.effect ? descriptors_.may_wait(call, args) : call.may_block;
+    return may_lose_token ? run_seldom_blocking(call, args) : pass_gate(call, args);
   }
 
   int64_t run_blocking(const Call& call, const Arguments& args) {
@@ -214,6 +234,10 @@ class Leader {
   }
 
   bool is_allowed(const Call& call, const Arguments& args) {
+    if ((group_.sharing & replication::GroupBlock::kHoldsStores) != 0 &&
+        replication::is_record_lock(call.number, args)) {
+      return false;
+    }
     syscalls::Level needed = call.relaxed_from.file;
     for (unsigned index = 0; index < args.size(); ++index) {
       const Kind kind = call.args[index].kind;

@@ -15,7 +15,7 @@ class LogReader {
   // Precondition: this thread has the baton.
   const Entry& await_entry() {
     const uint64_t cursor = reader_.cursor.load(std::memory_order_relaxed);
-    if (cursor >= reader_.known_head) {
+    if (reader_.known_head - cursor - 1 >= replication::Ring::kSize) {
       wait_until(
           thread_, group_.published, reader_.cpu, group_.leader_cpu,
           [&] { return (reader_.known_head = group_.head.load()) > cursor; }, &group_.needed);
@@ -49,6 +49,7 @@ class LogReader {
 
   void consume(const Entry& entry) {
     const uint64_t cursor = reader_.cursor.load(std::memory_order_relaxed) + entry.size();
+    if (entry.kind == Entry::Kind::Call) reader_.agree(cursor);
     reader_.cursor.store(cursor);
     if (group_.consumed.is_armed() && cursor >= group_.awaited.load()) {
       ring(thread_, group_.consumed);

@@ -1,6 +1,8 @@
 // The leader's end of the log, and the run token that guards it.
 #pragma once
 
+#include <algorithm>
+
 #include "ipmon/wait.h"
 
 namespace mvee::ipmon {
@@ -18,17 +20,20 @@ class LogWriter {
     if (thread_.monitor_reads_log && kind != Entry::Kind::Output) entry.time = now(thread_);
     return entry;
   }
-  void end_entry(uint32_t payload_size) { group_.end_entry(payload_size); }
+  void end_entry(uint32_t payload_size) {
+    // An entry that lies before the head would count as read already.
+    const bool is_new = group_.end >= group_.head.load(std::memory_order_relaxed);
+    group_.end_entry(payload_size);
+    written_ = is_new ? group_.end : kNowhere;
+  }
 
   void publish() {
     group_.head.store(group_.end);
     ring(thread_, group_.published);
   }
 
-  void await_agreement() {
-    publish();
-    await_cursors(group_.end);
-  }
+  // Precondition: the last entry that this writer has ended is a call.
+  void await_agreement() { await_agreement(written_); }
 
   // The caller must store another state.
   replication::DeferredWrites& lock_queue() {
@@ -40,7 +45,10 @@ class LogWriter {
       own_call(thread_, SYS_sched_yield);
       state = group_.queue_state.load();
     }
-    if (state == QueueState::Empty) queue.count = group_.calls_since_deferring = 0;
+    if (state == QueueState::Empty || queue.mark != queue.kMark) {
+      queue.mark = queue.kMark;
+      queue.position = queue.count = group_.calls_since_deferring = 0;
+    }
     return queue;
   }
 
@@ -50,8 +58,10 @@ class LogWriter {
 
   void send_deferred_writes() {
     if (!has_deferred_writes()) return;
-    if (thread_.policy != replication::Policy::Execution) await_agreement();
     replication::DeferredWrites& queue = lock_queue();
+    if (thread_.policy != replication::Policy::Execution && queue.count != 0) {
+      await_agreement(queue.position);
+    }
     queue.send([this](uint64_t number, const syscalls::Arguments& args) {
       return own_call(thread_, number, args);
     });
@@ -130,24 +140,38 @@ class LogWriter {
   }
 
  private:
+  static constexpr uint64_t kNowhere = uint64_t{1} << 63;
+
+  void await_agreement(uint64_t position) {
+    publish();
+    await_readers(position, [&](const replication::Reader& reader) {
+      return reader.cursor.load() >= position && reader.has_agreed(position);
+    });
+  }
+
   // Waits for a good deal of room at once, so that the variants do not meet at every call.
   void make_room() {
     publish();
     if (thread_.monitor_reads_log) ring_doorbell();
-    group_.slowest = await_cursors(group_.end - replication::Ring::kSize / 2);
+    const uint64_t position = group_.end - std::min(group_.end, replication::Ring::kSize / 2);
+    group_.slowest = await_readers(position, [&](const replication::Reader& reader) {
+      return reader.cursor.load() >= position;
+    });
     if (thread_.monitor_reads_log && group_.readers[0].cursor.load() < group_.slowest) {
       group_.slowest = group_.readers[0].cursor.load();
     }
   }
 
-  uint64_t await_cursors(uint64_t position) {
+  // Returns the lowest cursor.
+  template <class HasCome>
+  uint64_t await_readers(uint64_t position, HasCome&& has_come) {
     uint64_t slowest = group_.end;
     group_.awaited.store(position, std::memory_order_relaxed);
     ring(thread_, group_.needed);
     for (unsigned variant = 1; variant < thread_.variants; ++variant) {
       const replication::Reader& reader = group_.readers[variant];
       wait_until(thread_, group_.consumed, group_.leader_cpu, reader.cpu,
-                 [&] { return reader.cursor.load() >= position; });
+                 [&] { return has_come(reader); });
       if (const uint64_t cursor = reader.cursor.load(); cursor < slowest) slowest = cursor;
     }
     return slowest;
@@ -155,6 +179,7 @@ class LogWriter {
 
   ThreadBlock& thread_;
   replication::GroupBlock& group_;
+  uint64_t written_ = kNowhere;
 };
 
 }  // namespace mvee::ipmon

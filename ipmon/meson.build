@@ -1,7 +1,7 @@
 # IP-MON runs inside the program: it has no C library, and leaves the vector registers alone.
 # r15 holds the kernel patch's token.
 ipmon_elf = executable(
-  'ipmon.elf', 'entry.S', 'agent.cc', 'deferring.cc', 'descriptors.cc',
+  'ipmon.elf', 'entry.S', 'agent.cc', 'copying.cc', 'deferring.cc', 'descriptors.cc',
   'dispatch.cc', 'file_mapping.cc', 'follower.cc',
   'leader.cc', 'rows.cc',
   include_directories: root_include,

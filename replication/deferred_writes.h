@@ -17,8 +17,13 @@
 
 namespace mvee::replication {
 
-// Who may use the queue; in the group's block.
-enum class QueueState : uint32_t { Empty, Waiting, InLeader, InMonitor };
+// Who may use the queue; in the group's block. No stray byte turns one state into another.
+enum class QueueState : uint32_t {
+  Empty = 0,
+  Waiting = 0x1f2e3d4c,
+  InLeader = 0x5b6a7988,
+  InMonitor = 0x97a6b5c4,
+};
 
 // It lies in the staging area of the token's owner, where no follower can change it.
 struct DeferredWrites {
@@ -32,6 +37,10 @@ struct DeferredWrites {
     uint32_t room;  // that the socket had
   };
 
+  // The area has other uses, and the state that says what it holds may have been damaged.
+  static constexpr uint64_t kMark = 0xd3f3'44ed'9ae5'e501;
+
+  uint64_t mark;
   uint64_t position;  // in the log, up to which the followers must have agreed
   uint32_t count;
   std::array<Write, kMostWrites> writes;
@@ -40,6 +49,7 @@ struct DeferredWrites {
   // `kernel(number, arguments)` makes a call.
   template <class Kernel>
   void send(Kernel&& kernel) {
+    if (mark != kMark) return;
     // Sending would use up an error that has come meanwhile, which the program must get instead.
     std::array<pollfd, kMostWrites> states{};
     for (uint32_t index = 0; index < count; ++index) states[index].fd = writes[index].fd;

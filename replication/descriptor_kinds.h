@@ -61,11 +61,18 @@ constexpr bool is_plain_write(uint64_t number) {
          number == SYS_pwritev || number == SYS_pwritev2 || number == SYS_sendto;
 }
 
+constexpr bool is_record_lock(uint64_t number, const syscalls::Arguments& args) {
+  const auto command = static_cast<uint32_t>(args[1]);
+  return number == SYS_fcntl && (command == F_SETLK || command == F_SETLKW ||
+                                 command == F_OFD_SETLK || command == F_OFD_SETLKW);
+}
+
 // A cache: the leader fills it when it first uses a descriptor, and empties it on close.
 struct DescriptorKinds {
   static constexpr uint32_t kCached = 65536;
   // Which descriptors may be tolerated, so that a write traps until GHUMVEE has cleared it.
-  enum class Guard : uint8_t { None, Files, All };
+  // Damage to the block is unlikely to produce one of these values.
+  enum class Guard : uint32_t { None = 0, Files = 0x6b1d'f11e, All = 0x3ca9'0a71 };
   enum Trait : uint8_t {
     kCompared = 1,
     kTolerated = 2,
@@ -102,10 +109,8 @@ struct DescriptorKinds {
       mark(args[0], kNonBlocking, false);
     } else if (number == SYS_setsockopt) {
       mark(args[0], kLargeBuffer, false);
-    } else if (number == SYS_flock ||
-               (number == SYS_fcntl &&
-                (command == F_SETLK || command == F_SETLKW || command == F_SETLEASE ||
-                 command == F_OFD_SETLK || command == F_OFD_SETLKW))) {
+    } else if (number == SYS_flock || is_record_lock(number, args) ||
+               (number == SYS_fcntl && command == F_SETLEASE)) {
       may_hold_locks = 1;
     }
   }

@@ -29,12 +29,23 @@ struct alignas(64) SeatState {
   std::atomic<uint32_t> in_monitor;     // it waits for the token in GHUMVEE, not on its bell
   // The token's owner keeps it through a call that seldom waits. If the call does, GHUMVEE takes
   // it.
-  enum Hold : uint32_t { kNone, kKept, kLong, kBeingTaken };
+  enum Hold : uint32_t { kNone, kKept, kLong, kBeingTaken = 0x7a4e'51c3 };
   std::atomic<uint32_t> hold;
   uint32_t recent_calls;  // an Approvals::Sequence
 };
 
 struct alignas(64) Reader {
+  // Where the last call ends that this follower has found equal to its own. Effects wait for this
+  // word, so it is kept scrambled: stray bytes make it a position that no log reaches.
+  [[nodiscard]] uint64_t agreed() const { return scrambled.load() * kUnscramble; }
+  [[nodiscard]] bool has_agreed(uint64_t position) const { return agreed() - position < kTiB; }
+  void agree(uint64_t position) { scrambled.store(position * kScramble, std::memory_order_release); }
+
+  static constexpr uint64_t kScramble = 0x9e37'79b9'7f4a'7c15;
+  static constexpr uint64_t kUnscramble = 0xf1de'83e1'9937'733d;
+  static_assert(kScramble * kUnscramble == 1);
+
+  std::atomic<uint64_t> scrambled;
   std::atomic<uint64_t> cursor;  // everything before it has been checked and copied
   // In each follower one thread reads the log. When it meets another thread's entry, it passes
   // this baton on and sleeps.
@@ -74,6 +85,11 @@ struct GroupBlock {
     uint64_t word, value;
     uint32_t operations;  // in a row on that word
   } polling;
+  enum Sharing : uint32_t {
+    kMapsObjects = 1,  // so another process can join the group at any time
+    kHoldsStores = 2,  // so GHUMVEE must see each lock come and go
+  };
+  uint32_t sharing;
   Token token;
 
   // Reader 0 is GHUMVEE itself, if it keeps an event log.

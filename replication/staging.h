@@ -1,6 +1,6 @@
-// While a call blocks, other threads run. If the kernel used the program's own buffers meanwhile,
-// they could change what was compared, or see input in the leader that no follower has yet. So the
-// call gets copies, which are filled and emptied under the run token.
+// While a call blocks, other threads run. If the kernel filled the program's own buffers meanwhile,
+// they could see input in the leader that no follower has yet. So it fills copies, which are emptied
+// under the run token. input_copies.h does the same for what the kernel reads.
 #pragma once
 
 #include "replication/address_map.h"
@@ -8,8 +8,12 @@
 
 namespace mvee::replication {
 
-// A buffer that does not fit is used in place.
-inline constexpr uint64_t kStagingSize = uint64_t{2} << 20;
+// A thread's staging area. An output buffer that does not fit into its part is used in place.
+inline constexpr uint64_t kStagingSize = uint64_t{4} << 20;
+inline constexpr uint64_t kOutputRoom = kStagingSize / 2;
+constexpr Range input_area(uint64_t staging) {
+  return Range{kOutputRoom, kStagingSize}.shifted(staging);
+}
 
 // `Memory` also offers `write`, and `bool move(uint64_t to, uint64_t from, uint64_t size)`.
 template <class Memory>
@@ -21,15 +25,14 @@ class Staging {
         original_(args),
         staged_(args),
         next_(area),
-        end_(area + kStagingSize),
+        end_(area + kOutputRoom),
         memory_(memory) {}
 
   static constexpr bool concerns(const syscalls::Argument& argument) {
-    if (argument.kind != Kind::Buffer)
-      return argument.kind == Kind::IoVector || argument.kind == Kind::Message;
-    // The kernel reads a timeout before it waits, and a shape's size is not in the row.
-    return (argument.flow != Flow::In || argument.count != syscalls::Count::One) &&
-           argument.element.shape == syscalls::Shape::Plain;
+    if (argument.flow == Flow::In) return false;
+    // A shape's size is not in the row.
+    return argument.kind == Kind::IoVector || argument.kind == Kind::Message ||
+           (argument.kind == Kind::Buffer && argument.element.shape == syscalls::Shape::Plain);
   }
 
   // Returns the arguments for the kernel. What cannot be read is left for the kernel to refuse.
@@ -41,7 +44,7 @@ class Staging {
       if (argument.kind == Kind::Message) stage_message(index);
       if (argument.kind == Kind::IoVector) {
         const uint64_t count = syscalls::codec::scalar(call_, original_, argument.count_argument);
-        if (const uint64_t vector = flatten(original_[index], count, argument.flow)) {
+        if (const uint64_t vector = flatten(original_[index], count)) {
           staged_[index] = vector;
           staged_[argument.count_argument] = 1;
         }
@@ -97,7 +100,7 @@ class Staging {
     if (!memory_.read(original_[index], &header, sizeof header)) return;
     const uint64_t copy = take(sizeof header);
     header.vectors =
-        copy == 0 ? 0 : flatten(header.vectors, header.vector_count, call_.args[index].flow);
+        copy == 0 ? 0 : flatten(header.vectors, header.vector_count);
     if (header.vectors == 0) return;
     header.vector_count = 1;
     memory_.write(copy, &header, sizeof header);
@@ -106,15 +109,14 @@ class Staging {
   }
 
   // Returns a vector with one entry, or 0.
-  uint64_t flatten(uint64_t vectors, uint64_t count, Flow flow) {
+  uint64_t flatten(uint64_t vectors, uint64_t count) {
     const uint64_t vector = count <= syscalls::abi::kIoVectorMax ? take(sizeof(IoVector)) : 0;
     if (vector == 0) return 0;
     IoVector flat{next_, 0};
     for (uint64_t index = 0; index < count; ++index) {
       IoVector part;
       if (!memory_.read(vectors + index * sizeof part, &part, sizeof part) ||
-          part.length > end_ - next_ - flat.length ||
-          (flow == Flow::In && !memory_.move(flat.base + flat.length, part.base, part.length))) {
+          part.length > end_ - next_ - flat.length) {
         return 0;
       }
       flat.length += part.length;

@@ -11,12 +11,15 @@
 
 namespace mvee {
 
+// How the name of each memfd of the monitor's begins. The program cannot use a file of such a name.
+inline constexpr const char* kOwnMemoryPrefix = "mvee:";
+
 template <class T>
 class SharedMemory {
  public:
   // Without `shareable`, or if no file of that size can be had, the memory is the monitor's alone.
   explicit SharedMemory(bool shareable, size_t size = sizeof(T)) : size_(size) {
-    if (shareable) file_ = Descriptor(memfd_create("mvee", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (shareable) file_ = Descriptor(memfd_create("mvee:block", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     // The seal keeps a variant from making the monitor fault.
     if (file_ && (ftruncate(file_.get(), static_cast<off_t>(size)) != 0 ||
                   fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0)) {

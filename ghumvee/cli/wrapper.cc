@@ -133,7 +133,10 @@ void run_program(Run& run, const Command& command, std::optional<Front>& front,
   start();
 
   for (;;) {
-    while (!run.processes().empty()) take_signal(run, restarts, front, *stopped_by, nullptr);
+    while (!run.processes().empty()) {
+      const timespec until_next_round = run.patrol.make_round();
+      take_signal(run, restarts, front, *stopped_by, &until_next_round);
+    }
     reap_orphans();
     while (const std::optional<timespec> pause = restarts.remaining_pause()) {
       take_signal(run, restarts, front, *stopped_by, &*pause);

@@ -130,6 +130,15 @@ class Explainer {
         return conclude(odd + " cannot take the call's output", "output",
                         "the buffer is writable in the leader but not in this variant, so its "
                         "pointer or its length is wrong");
+      case Cause::Stores:
+        finding_.offset = divergence_.file_offset;
+        return conclude(
+            fmt::format("their stores into {} differ from byte {}", divergence_.file,
+                        divergence_.file_offset),
+            "stores",
+            fmt::format("the program has put an address, or something computed from one, into a "
+                        "mapped file. If it does so by design, use --tolerate {}",
+                        divergence_.file));
       case Cause::Killed:
         return conclude(odd + " was killed", "killed",
                         "something outside killed one variant alone, such as a user or the "
@@ -235,7 +244,7 @@ class Explainer {
     std::set<std::string> shared;
     for (const auto& [end, mapping] : thread_.space().shared) {
       if (mapping.object && shared.size() < kNamedMappings) {
-        shared.insert(views_[0].name_of_mapping(mapping.range.start));
+        shared.insert(mapping.object->held ? "" : views_[0].name_of_mapping(mapping.range.start));
       }
     }
     shared.erase("");

@@ -100,6 +100,11 @@ Guard Tolerance::guard(const Process& process) const {
 unsigned Tolerance::arguments(const Thread& thread) const {
   constexpr unsigned kData = 1U << 1;
   replication::DescriptorKinds& descriptors = thread.space().block->descriptors;
+  // Nothing of this call is exempt, but the mapping's stores are not held back.
+  constexpr unsigned kFile = 4;
+  if (thread.arrivals[0].number == SYS_mmap && (!numbers_.empty() || !paths_.empty())) {
+    return covers(thread, thread.args()[kFile]) ? 1U << kFile : 0;
+  }
   if (descriptors.guard == Guard::None || !replication::is_plain_write(thread.arrivals[0].number)) {
     return 0;
   }

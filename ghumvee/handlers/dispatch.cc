@@ -1,6 +1,10 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/held_stores.h"
+#include "ghumvee/handlers/hidden_zone.h"
+#include "ghumvee/handlers/own_tasks.h"
+#include "ghumvee/handlers/proc_files.h"
 #include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
 #include "syscalls/table/lookup.h"
@@ -24,6 +28,23 @@ void run_private_call_everywhere(Thread& thread) {
       thread.task(variant).registers.set_result(run_private_call(thread, variant));
     }
   });
+}
+
+void run_by_row(Thread& thread, const syscalls::Call& call) {
+  switch (call.runs_in) {
+    case syscalls::Runs::Nowhere:
+      return refuse(thread, call.error);
+    case syscalls::Runs::Leader:
+      if (!handle_special_file(thread)) run_in_leader(thread, call.may_block);
+      return check_opened_file(thread);
+    case syscalls::Runs::Everywhere:
+      return run_everywhere(thread);
+    case syscalls::Runs::LeaderFirst:
+      return run_leader_first(thread);
+    case syscalls::Runs::Handler:
+      if (const Handler handler = find_handler(call.number)) return handler(thread);
+      return refuse(thread, ENOSYS);
+  }
 }
 
 }  // namespace
@@ -114,20 +135,10 @@ void execute(Thread& thread) {
       is_private_call(call->number, thread.args(), thread.space().block->private_memory[0])) {
     return run_private_call_everywhere(thread);
   }
-  switch (call->runs_in) {
-    case syscalls::Runs::Nowhere:
-      return refuse(thread, call->error);
-    case syscalls::Runs::Leader:
-      if (!handle_special_file(thread)) run_in_leader(thread, call->may_block);
-      return;
-    case syscalls::Runs::Everywhere:
-      return run_everywhere(thread);
-    case syscalls::Runs::LeaderFirst:
-      return run_leader_first(thread);
-    case syscalls::Runs::Handler:
-      if (const Handler handler = find_handler(call->number)) return handler(thread);
-      return refuse(thread, ENOSYS);
-  }
+  if (spare_own_tasks(thread) || refuse_hidden_memory(thread)) return;
+  deliver_stores(thread);
+  run_by_row(thread, *call);
+  take_outside_changes(thread);
 }
 
 }  // namespace mvee

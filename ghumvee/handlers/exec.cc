@@ -7,6 +7,7 @@
 
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/load.h"
+#include "ghumvee/handlers/staged_calls.h"
 #include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
 #include "ghumvee/tracee/lending.h"
@@ -34,6 +35,9 @@ void exec_follower(Thread& thread, unsigned variant, const Descriptor& file) {
 void leave_old_program(Thread& thread) {
   Process& process = *thread.process;
   while (process.threads.size() > 1) thread.wait();
+  if (process.borrows_space && thread.staging != 0) {
+    process.space->hidden.spare_staging.push_back(thread.staging);
+  }
   process.state = Process::State::Running;
   thread.leave_monitor();
   if (thread.own_group.group) process.group = std::exchange(thread.own_group, {}).group;
@@ -128,13 +132,16 @@ void handle_exec(Thread& thread) {
   std::string name(std::max<int64_t>(thread.leader().memory().string_length(path, PATH_MAX), 0), 0);
   thread.leader().memory().read(path, name.data(), name.size());
 
-  process.state = Process::State::Executing;
-  process.executing = &thread;
-  const int64_t result = thread.leader().call(thread.call().number, thread.args());
-  if (result != Task::kExecuted) {
-    process.state = Process::State::Running;
-    return thread.set_result(result);
-  }
+  const auto run = [&](const syscalls::Arguments& args) {
+    process.state = Process::State::Executing;
+    process.executing = &thread;
+    const int64_t result = thread.leader().call(thread.call().number, args);
+    if (result != Task::kExecuted) process.state = Process::State::Running;
+    return result;
+  };
+  const int64_t result = thread.space().is_parallel() ? run_on_copies(thread, run).value_or(-ENOMEM)
+                                                      : run(thread.args());
+  if (result != Task::kExecuted) return thread.set_result(result);
   process.path = name;
   process.is_first_program = false;
   start_program(thread, [&](const Descriptor& file) {

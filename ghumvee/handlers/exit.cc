@@ -75,6 +75,7 @@ void exit_thread(Thread& thread, uint64_t number, uint64_t status) {
   if (others_go_on || thread.group().has_other_processes()) abandon_robust_mutexes(thread, 0);
   if (others_go_on || process.borrows_space) clear_tid(thread);
   if (!others_go_on) {
+    if (process.borrows_space) recycle_thread_block(thread);
     process.state = Process::State::Ending;
     // The variants can be torn down in parallel.
     if (!thread.group().has_other_processes()) thread.station().placement.scatter();

@@ -3,8 +3,10 @@
 #include <sys/sysmacros.h>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/held_stores.h"
 #include "ghumvee/handlers/implicit_inputs.h"
 #include "ghumvee/handlers/mapping.h"
+#include "ghumvee/handlers/proc_files.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/parallel.h"
 #include "ghumvee/tracee/lending.h"
@@ -119,20 +121,22 @@ void map_shadowed_file(Thread& thread, const struct stat& status) {
   const syscalls::Arguments args = thread.args();
   const std::string name = read_link(descriptor_path(thread.leader(), args[4]));
   const bool writes = (args[3] & MAP_TYPE) != MAP_PRIVATE && (args[2] & PROT_WRITE) != 0;
-  if (writes && !allow_shared_writes(thread, name, status.st_nlink != 0)) {
-    return refuse(thread, EACCES);
-  }
+  if (writes && thread.run.settings.deny_shared_memory) return refuse(thread, EACCES);
   const std::shared_ptr<SharedObject> object = share(thread, FileId::of(status), [&] {
-    return std::make_shared<SharedObject>(FileId::of(status), name,
-                                          reopen(thread.leader(), thread.process->pid(), args[4]),
-                                          thread.size() - 1);
+    auto made = std::make_shared<SharedObject>(
+        FileId::of(status), name, reopen(thread.leader(), thread.process->pid(), args[4]),
+        thread.size() - 1);
+    try_to_hold(thread, *made, args[4], status);
+    return made;
   });
   if (!object) return refuse(thread, ENOMEM);
+  if (writes && !object->held) allow_shared_writes(thread, name, status.st_nlink != 0);
   watch_writes(thread, object->id);
   const int64_t address = map_leader(thread);
   if (is_error(address)) return thread.set_result(address);
   object->follow_size();
   object->fill(range_of(args[5], args[1]));
+  if (object->held) give_leader_its_shadow(thread, *object, address);
   if (map_shadows(thread, address, args, object)) {
     check_disjoint(thread, results_of(thread), args[2]);
   }
@@ -252,6 +256,7 @@ void handle_mmap(Thread& thread) {
     return refuse(thread, ENODEV);
   }
   if (!S_ISREG(status->st_mode)) return thread.set_result(-ENODEV);
+  if (is_hidden_object(thread, fd, *status)) return refuse(thread, EACCES);
   if (needs_shadow(thread, *status) || thread.run.shadows.find(FileId::of(*status))) {
     return map_shadowed_file(thread, *status);
   }
@@ -274,7 +279,7 @@ void handle_mprotect(Thread& thread) {
     for (auto next = space.shared.upper_bound(range.start);
          next != space.shared.end() && next->second.range.overlaps(range); ++next) {
       const std::shared_ptr<SharedObject>& object = next->second.object;
-      if (object &&
+      if (object && (!object->held || thread.run.settings.deny_shared_memory) &&
           !allow_shared_writes(thread, object->name, !object->name.ends_with("(deleted)"))) {
         return refuse(thread, EACCES);
       }

@@ -2,10 +2,9 @@
 #include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/spans.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/handlers/staged_calls.h"
 #include "ghumvee/process/parallel.h"
 #include "replication/epoll.h"
-#include "replication/staging.h"
 
 namespace mvee {
 namespace {
@@ -46,28 +45,6 @@ int64_t run_epoll_ctl(Thread& thread) {
   return result;
 }
 
-int64_t run_staged(Thread& thread) {
-  const syscalls::Call& call = thread.call();
-  const syscalls::Arguments args = thread.args();
-  const auto kind_of = [&](uint64_t fd) {
-    return thread.process->borrows_space ? replication::DescriptorKind::Unknown
-                                         : thread.space().block->descriptors.get(fd);
-  };
-  if (!replication::may_wait_for_a_task(call, args, kind_of)) {
-    return thread.leader().run(call.number, args, false);
-  }
-  const auto is_staged = [](const syscalls::Argument& argument) {
-    return replication::Staging<const Memory>::concerns(argument);
-  };
-  if (!thread.group().has_others() || thread.process->borrows_space ||
-      !std::ranges::any_of(call.args, is_staged) || !ensure_staging(thread)) {
-    return run_blocking(thread, call.number, args);
-  }
-  const Memory memory = thread.memory(0);
-  replication::Staging staging(call, args, thread.staging, memory);
-  return staging.empty(run_blocking(thread, call.number, staging.fill()));
-}
-
 }  // namespace
 
 int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args) {
@@ -88,7 +65,7 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
   } else if (!call.may_block && !call.effect) {
     result = thread.leader().run_in_place();
   } else {
-    result = may_block ? run_staged(thread) : thread.leader().run(call.number, args, false);
+    result = run_staged(thread, may_block);
   }
   if (call.number == SYS_openat && result >= 0 &&
       thread.space().thread_mode != ThreadMode::Serial &&

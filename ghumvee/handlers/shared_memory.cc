@@ -77,6 +77,9 @@ std::shared_ptr<SharedObject> share(Thread& thread, FileId id,
       merge_into(thread, group);
     }
   }
+  using replication::GroupBlock;
+  thread.group().block->sharing |=
+      GroupBlock::kMapsObjects | (object->held ? GroupBlock::kHoldsStores : 0U);
   return object;
 }
 

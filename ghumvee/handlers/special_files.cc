@@ -2,17 +2,19 @@
 // address space, and files whose shadows must be kept in step.
 #include <fmt/core.h>
 #include <linux/falloc.h>
-#include <linux/magic.h>
-#include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include <charconv>
 #include <cstring>
-#include <filesystem>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/held_stores.h"
+#include "ghumvee/handlers/hidden_zone.h"
 #include "ghumvee/handlers/mapping.h"
+#include "ghumvee/handlers/proc_files.h"
 #include "ghumvee/handlers/spans.h"
+#include "ghumvee/process/held_file.h"
 #include "ghumvee/tracee/lending.h"
 
 namespace mvee {
@@ -31,6 +33,7 @@ Access access_of(uint64_t number) {
   switch (number) {
     // clang-format off
     case SYS_read: case SYS_readv: case SYS_lseek: return {.source = 0};
+    case SYS_getdents: case SYS_getdents64: return {.source = 0};
     case SYS_pread64: case SYS_preadv: case SYS_preadv2: return {.source = 0, .offset = 3};
     case SYS_write: case SYS_writev: case SYS_ftruncate: case SYS_fallocate: return {.target = 0};
     case SYS_pwrite64: case SYS_pwritev: case SYS_pwritev2: return {.target = 0, .offset = 3};
@@ -39,26 +42,6 @@ Access access_of(uint64_t number) {
     default: return {};
       // clang-format on
   }
-}
-
-std::optional<LocalFile::Kind> local_kind(const Thread& thread, uint64_t fd) {
-  const std::string link = descriptor_path(thread.leader(), fd);
-  struct statfs system {};
-  if (statfs(link.c_str(), &system) != 0 || system.f_type != PROC_SUPER_MAGIC) return std::nullopt;
-  const std::filesystem::path path = read_link(link);
-  const std::string name = path.filename();
-  if (name == "mem") return LocalFile::Kind::Mem;
-  const std::string owner = path.parent_path().filename();
-  const bool is_own = std::ranges::any_of(thread.process->threads, [&](const Thread* other) {
-    return owner == std::to_string(other->visible_tid) ||
-           owner == std::to_string(other->leader().tid());
-  });
-  if (!is_own) return std::nullopt;
-  if (name == "auxv") return LocalFile::Kind::Auxv;
-  if (name == "maps" || name == "smaps" || name == "smaps_rollup" || name == "numa_maps") {
-    return LocalFile::Kind::Maps;
-  }
-  return std::nullopt;
 }
 
 bool is_special(Thread& thread, uint64_t fd) {
@@ -70,8 +53,8 @@ bool is_special(Thread& thread, uint64_t fd) {
   const std::optional<struct stat> status = descriptor_status(thread.leader(), fd);
   if (!status) return false;
   DescriptorKind kind = replication::kind_by_mode(status->st_mode);
-  if (S_ISREG(status->st_mode)) {
-    const auto local = status->st_size == 0 ? local_kind(thread, fd) : std::nullopt;
+  if (kind == DescriptorKind::File) {
+    const std::optional<LocalFile::Kind> local = local_kind(thread, fd, *status);
     if (local) {
       thread.process->local_files.try_emplace(fd, LocalFile{*local});
     } else {
@@ -83,10 +66,26 @@ bool is_special(Thread& thread, uint64_t fd) {
   return kind == DescriptorKind::Special;
 }
 
+// The leader has a shadow there, and the program expects its file.
+std::string name_held_file(const Thread& thread, uint64_t start, std::string_view line) {
+  const auto& shared = thread.space().shared;
+  const auto found = shared.upper_bound(start);
+  if (found == shared.end() || !found->second.range.contains(start) || !found->second.object ||
+      !found->second.object->held) {
+    return std::string(line);
+  }
+  const SharedObject& object = *found->second.object;
+  std::string name;
+  for (const char letter : object.name) name += letter == '\n' ? "\\012" : std::string(1, letter);
+  const size_t device = line.rfind(' ', line.find(':'));
+  return fmt::format("{} {:02x}:{:02x} {:<26} {}\n", line.substr(0, device), major(object.id.device),
+                     minor(object.id.device), object.id.inode, name);
+}
+
 // Every variant gets the leader's text with its own addresses. So all of them parse lines of the
-// same length, and make the same calls while they do.
-std::string translate_maps(const Thread& thread, std::string_view text, unsigned variant) {
-  const replication::AddressMap& map = thread.run.variants[0].map;
+// same length, and make the same calls while they do. Another process's text is input like any other.
+std::string translate_maps(const Thread& thread, std::string_view text, unsigned variant,
+                           bool is_own) {
   std::string result;
   bool is_hidden = false;
   for (size_t end = 0; (end = text.find('\n')) != std::string::npos; text.remove_prefix(end + 1)) {
@@ -94,30 +93,48 @@ std::string translate_maps(const Thread& thread, std::string_view text, unsigned
     uint64_t start = 0;
     const char* rest = std::from_chars(line.begin(), line.end(), start, 16).ptr;
     if (rest != line.begin() && (*rest == '-' || *rest == ' ')) {
-      is_hidden = map.at(replication::zone::kHidden).contains(start) &&
-                  thread.space().overlaps_monitor(0, {start, start + 1});
-      const uint64_t shift = thread.run.translate(start, variant) - start;
-      std::string addresses = fmt::format("{:08x}", start + shift);
+      is_hidden = is_in_hidden_zone(thread.run, {start, start + 1});
+      if (is_hidden && line.ends_with("[rollup]\n")) {
+        start = thread.leader().runtime().vdso();
+        is_hidden = false;
+      }
+      if (is_hidden) continue;
+      const uint64_t shift = is_own ? thread.run.translate(start, variant) - start : 0;
+      result += fmt::format("{:08x}", start + shift);
       if (uint64_t stop = 0; *rest == '-') {
         rest = std::from_chars(rest + 1, line.end(), stop, 16).ptr;
-        addresses += fmt::format("-{:08x}", stop + shift);
+        result += fmt::format("-{:08x}", stop + shift);
       }
       line.remove_prefix(rest - line.begin());
-      if (!is_hidden) result += addresses;
+      if (is_own && line.starts_with(' ') && line.find(" /memfd:") != std::string::npos) {
+        result += name_held_file(thread, start, line);
+        continue;
+      }
     }
     if (!is_hidden) result += line;
   }
   return result;
 }
 
+std::string text_for(const Thread& thread, LocalFile::Kind kind, const std::string& text,
+                     unsigned variant) {
+  switch (kind) {
+    case LocalFile::Kind::Auxv:
+      return read_file(fmt::format("/proc/{}/auxv", thread.task(variant).tid()));
+    case LocalFile::Kind::Call:
+      return censor_call(thread.run, text);
+    case LocalFile::Kind::Status:
+      return censor_status(text);
+    default:
+      return translate_maps(thread, text, variant, kind == LocalFile::Kind::Maps);
+  }
+}
+
 void take_snapshot(Thread& thread, uint64_t fd, LocalFile& file) {
   const std::string text = read_file(descriptor_path(thread.leader(), fd));
   file.contents.clear();
   for (unsigned variant = 0; variant < thread.size(); ++variant) {
-    file.contents.push_back(
-        file.kind == LocalFile::Kind::Maps
-            ? translate_maps(thread, text, variant)
-            : read_file(fmt::format("/proc/{}/auxv", thread.task(variant).tid())));
+    file.contents.push_back(text_for(thread, file.kind, text, variant));
   }
 }
 
@@ -145,19 +162,52 @@ void use_local(Thread& thread, const Access& access, uint64_t fd, LocalFile& fil
   const syscalls::Arguments args = thread.args();
   // Writing to `mem` would go round page protection and comparison, and so would sendfile.
   if (file.kind == LocalFile::Kind::Mem) return refuse(thread, EIO);
+  if (file.kind == LocalFile::Kind::Forbidden) return refuse(thread, EACCES);
   if (access.target >= 0) return thread.set_result(-EINVAL);
-  if (thread.call().number == SYS_lseek) {
+  const uint64_t number = thread.call().number;
+  const bool lists = number == SYS_getdents || number == SYS_getdents64;
+  const bool advances = access.offset < 0 || args[access.offset] == UINT64_MAX;
+  if (file.kind == LocalFile::Kind::MapFiles && lists) return list_map_files(thread);
+  if (file.kind == LocalFile::Kind::PageMap && number != SYS_lseek && !lists) {
+    return read_page_map(thread, advances ? std::nullopt : std::optional(args[access.offset]));
+  }
+  if (lists || file.kind == LocalFile::Kind::MapFiles || file.kind == LocalFile::Kind::PageMap) {
+    run_in_leader(thread, false);
+    return;
+  }
+  if (number == SYS_lseek) {
     const auto whence = static_cast<int>(args[2]);
     const auto target = static_cast<int64_t>(args[1] + (whence == SEEK_CUR ? file.position : 0));
     if (target < 0 || (whence != SEEK_SET && whence != SEEK_CUR)) return thread.set_result(-EINVAL);
     file.position = target;
     return thread.set_result(target);
   }
-  const bool advances = access.offset < 0 || args[access.offset] == UINT64_MAX;
   const int64_t result =
       read_local(thread, fd, file, advances ? file.position : args[access.offset]);
   if (advances && result > 0) file.position += result;
   thread.set_result(result);
+}
+
+// The part of the file at argument `index` that the call may read or change.
+Range range_of_access(Thread& thread, const Access& access, int index) {
+  constexpr uint64_t kLargest = uint64_t{1} << 62;
+  const syscalls::Call& call = thread.call();
+  const syscalls::Arguments args = thread.args();
+  if (call.number == SYS_ftruncate || call.number == SYS_fallocate) return {0, kLargest};
+  const bool has_two = access.source >= 0 && access.target >= 0;
+  uint64_t start = access.offset >= 0 ? args[access.offset] : UINT64_MAX;
+  if (has_two && call.args[index + 1].kind == syscalls::Kind::Buffer) {
+    start = thread.leader().memory().get<uint64_t>(args[index + 1]).value_or(UINT64_MAX);
+  }
+  if (start == UINT64_MAX) start = thread.leader().call(SYS_lseek, {args[index], 0, SEEK_CUR});
+  uint64_t size = args[!has_two ? 2 : call.number == SYS_sendfile ? 3 : 4];
+  if (call.args[1].kind == syscalls::Kind::IoVector) {
+    std::vector<syscalls::abi::IoVector> parts(std::min(size, syscalls::abi::kIoVectorMax));
+    thread.leader().memory().read(args[1], parts.data(), parts.size() * sizeof parts[0]);
+    size = 0;
+    for (const auto& part : parts) size += std::min(part.length, syscalls::abi::kTransferMax);
+  }
+  return Range{0, std::min(size, kLargest)}.shifted(std::min(start, kLargest));
 }
 
 // The token is kept, so that no thread sees the real file and its shadows differ.
@@ -196,11 +246,17 @@ bool handle_special_file(Thread& thread) {
       use_local(thread, access, fd, local->second);
       return true;
     }
-    const auto status =
-        index == access.target ? descriptor_status(thread.leader(), fd) : std::nullopt;
+    const bool writes = index == access.target;
+    if (!writes && (!thread.run.patrol.has_files() || thread.call().number == SYS_lseek)) continue;
+    const auto status = descriptor_status(thread.leader(), fd);
     const auto object = status ? thread.run.shadows.find(FileId::of(*status)) : nullptr;
+    if (object && object->held && !writes) {
+      deliver_before_read(thread, object, range_of_access(thread, access, index));
+    }
     // A writer must take its turn with those who map the file.
-    if (object && share(thread, object->id, [&] { return std::shared_ptr(object); }) == object) {
+    if (object && writes &&
+        share(thread, object->id, [&] { return std::shared_ptr(object); }) == object) {
+      if (object->held) object->held->deliver(range_of_access(thread, access, index));
       change_shadowed(thread, access, *object);
       return true;
     }

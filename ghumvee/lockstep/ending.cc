@@ -1,6 +1,7 @@
 #include "ghumvee/lockstep/ending.h"
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/held_stores.h"
 #include "ghumvee/lockstep/rendezvous.h"
 
 namespace mvee {
@@ -177,6 +178,7 @@ void bury(Thread& thread) {
   if (process.state == State::Executing && process.threads.size() == 1) wake_process(process);
   if (!process.threads.empty()) return;
 
+  deliver_last_stores(process);
   thread.group().vacate(process.vacated_seats);
   for (const replication::Seat seat : process.vacated_seats) thread.run.free_seat(seat);
   release_vfork_parent(process);

@@ -7,6 +7,7 @@
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/held_stores.h"
 #include "ghumvee/handlers/scrubbing.h"
 #include "ghumvee/lockstep/impossible_calls.h"
 #include "ghumvee/process/fast_path.h"
@@ -100,6 +101,7 @@ bool Rendezvous::meet() {
       if (completed) {
         thread_.set_result(*completed);
         restore_pointers(thread_, *completed);
+        take_outside_changes(thread_);
       } else {
         do_call();
       }

@@ -39,7 +39,10 @@ bool Watchdog::look() {
       thread_.arrivals, [](const Arrival& arrival) { return arrival.kind != Arrival::Kind::None; });
   if (is_partial) return look_at_partial_arrival(coarse_now());
   const bool has_token = group.block->token.owner() == thread_.seat;
-  if (!thread_.leader().held_signals().empty() || (has_token && group.block->token.is_wanted())) {
+  // Halting a leader that keeps the token through a call would cut a write short.
+  const bool may_spin = has_token && group.block->token.is_wanted() &&
+                        group.block->seat(thread_.seat).hold == replication::SeatState::kNone;
+  if (!thread_.leader().held_signals().empty() || may_spin) {
     return look_for_spin(Clock::now());
   }
   needed_since_.reset();

@@ -21,8 +21,9 @@ bool send_deferred_writes(Thread& thread) {
   const uint64_t address = ipmon::staging_below(thread.leader().ipmon_block);
   bool is_agreed = thread.uses_ipmon() && block.token.owner() == thread.seat &&
                    thread.leader().memory().read(address, queue.get(), sizeof *queue);
+  if (is_agreed && queue->mark != DeferredWrites::kMark) queue->position = queue->count = 0;
   for (unsigned variant = 1; variant < thread.size(); ++variant) {
-    is_agreed = is_agreed && block.readers[variant].cursor >= queue->position;
+    is_agreed = is_agreed && block.readers[variant].has_agreed(queue->position);
   }
   if (is_agreed) {
     queue->count = std::min(queue->count, DeferredWrites::kMostWrites);

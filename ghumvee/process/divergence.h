@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <optional>
+#include <string>
 
 #include "ghumvee/process/record.h"
 
@@ -34,6 +35,7 @@ struct Divergence {
     Arguments,  // see `difference`
     Results,    // a call that each variant ran gave different results
     Output,     // the variant's memory could not take what the leader's call returned
+    Stores,     // a mapped file is due stores that differ; see `file`
     Killed,     // the variant was killed from outside
     Tampering,  // the variant misused the monitor's code or buffers
     Stall,      // the variant kept the others waiting beyond --stall-timeout
@@ -44,6 +46,8 @@ struct Divergence {
   unsigned variant;  // the first that disagrees with the leader
   std::optional<Difference> difference{};
   bool effect_performed = false;
+  std::string file{};
+  uint64_t file_offset = 0;
 };
 
 }  // namespace mvee

@@ -28,6 +28,8 @@ Group::Group(Run& run) : block(run.uses_ipmon()), run_(run) {}
 
 void Group::join(Thread& thread) {
   const std::lock_guard lock(mutex_);
+  if (block.file() && ever_joined_.none()) run_.patrol.add(weak_from_this());
+  ever_joined_.set(thread.seat);
   block->token.announce(thread.seat);
   if (members_.empty()) {
     block->token.request(thread.seat);
@@ -160,6 +162,7 @@ bool Group::absorb(Thread& thread, const std::function<void()>& remap) {
     throw;
   }
   thread.process->group = shared_from_this();
+  block->sharing |= old->block->sharing;
   for (size_t index = 0; index < block->shadowed.size(); ++index) {
     block->shadowed[index] |= old->block->shadowed[index];
   }
@@ -203,6 +206,7 @@ uint64_t Group::announce_trap(Seat seat) {
 void Group::mark_read() {
   show_log();
   for (unsigned variant = 1; variant < run_.size(); ++variant) {
+    block->readers[variant].agree(block->end);
     block->readers[variant].cursor.store(block->end, std::memory_order_relaxed);
   }
   block->slowest = block->end;

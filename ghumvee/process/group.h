@@ -5,6 +5,7 @@
 // takes no ptrace request, the threads of a group may belong to different tracers.
 #pragma once
 
+#include <bitset>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -67,6 +68,8 @@ class Group : public std::enable_shared_from_this<Group> {
   void send_left_writes();
   // Hands new entries to an observer that reads the log.
   void show_log();
+  // The patrol's visit: ends the group if its block stays damaged.
+  void check_block();
 
   void count(uint64_t number) { ++monitored_[number % monitored_.size()]; }
   // Adds the counts since the last time to the run's.
@@ -82,6 +85,8 @@ class Group : public std::enable_shared_from_this<Group> {
   void catch_up(Thread& thread);
   void watch(Tracer& tracer);
   void take_kept_token();
+  [[nodiscard]] bool is_damaged() const;
+  void ring_again();
 
   Run& run_;
   std::mutex mutex_;
@@ -97,6 +102,9 @@ class Group : public std::enable_shared_from_this<Group> {
   std::atomic<size_t> process_count_ = 0;
   std::atomic<bool> killed_ = false;
   std::atomic<bool> watching_ = false;
+  std::bitset<replication::kMaxSeats> ever_joined_;
+  uint64_t checked_head_ = 0;
+  unsigned damaged_looks_ = 0;
   std::mutex log_mutex_;
   uint64_t shown_ = 0;
   std::array<std::atomic<uint64_t>, replication::kCallNumbers> monitored_{};

@@ -25,7 +25,17 @@ using SignalActions = std::array<SignalAction, NSIG>;
 
 // An open file of /proc that describes the address space, as each variant reads it.
 struct LocalFile {
-  enum class Kind : uint8_t { Maps, Auxv, Mem };
+  enum class Kind : uint8_t {
+    Maps,
+    Auxv,
+    Mem,
+    OthersMaps,  // of another monitored process
+    Call,        // a leader's `syscall`
+    PageMap,
+    MapFiles,
+    Status,     // a follower's or the monitor's `stat`
+    Forbidden,  // anything else that leads into those
+  };
   Kind kind;
   uint64_t position = 0;
   std::vector<std::string> contents;

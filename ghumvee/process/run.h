@@ -13,6 +13,8 @@
 #include "ghumvee/policy/settings.h"
 #include "ghumvee/process/code_cache.h"
 #include "ghumvee/process/observer.h"
+#include "ghumvee/process/own_files.h"
+#include "ghumvee/process/patrol.h"
 #include "ghumvee/process/placement.h"
 #include "ghumvee/process/shadows.h"
 #include "ghumvee/process/signal_relay.h"
@@ -94,6 +96,8 @@ class Run {
   std::vector<std::atomic<bool>> hook_matched =
       std::vector<std::atomic<bool>>(settings.hooks.size());
   Shadows shadows;
+  Patrol patrol;
+  const std::set<FileId> own_files = find_own_files();
   SignalRelay relay;
   Cores cores;
   // Called, by any tracer, when a process has ended or the first one has stopped.

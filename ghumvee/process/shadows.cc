@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/process/group.h"
+#include "ghumvee/process/held_file.h"
 
 namespace mvee {
 
@@ -12,9 +14,20 @@ using replication::Range;
 
 SharedObject::SharedObject(FileId file, std::string path, Descriptor real, unsigned followers)
     : id(file), name(std::move(path)), real_(std::move(real)) {
-  for (unsigned index = 0; index < followers; ++index) {
-    shadows_.emplace_back(check(memfd_create("mvee-shadow", MFD_CLOEXEC), "create a shadow"));
+  add_shadows(followers);
+}
+
+SharedObject::~SharedObject() { held.reset(); }
+
+void SharedObject::add_shadows(unsigned count) {
+  for (unsigned index = 0; index < count; ++index) {
+    shadows_.emplace_back(check(memfd_create("mvee:shadow", MFD_CLOEXEC), "create a shadow"));
   }
+}
+
+bool SharedObject::is_discarded() {
+  const std::shared_ptr<Group> users = group();
+  return users && users->is_killed();
 }
 
 void SharedObject::follow_size() {
@@ -23,6 +36,7 @@ void SharedObject::follow_size() {
 }
 
 void SharedObject::resize(uint64_t size) {
+  const std::lock_guard lock(contents_mutex_);
   const uint64_t before = std::exchange(size_, size);
   if (size == before) return;
   for (const Descriptor& shadow : shadows_) {
@@ -32,6 +46,7 @@ void SharedObject::resize(uint64_t size) {
 }
 
 void SharedObject::fill(Range range) {
+  const std::lock_guard lock(contents_mutex_);
   uint64_t from = range.start;
   for (auto next = filled_.begin(); next != filled_.end() && next->first <= range.end;) {
     if (next->second < range.start) {
@@ -48,6 +63,7 @@ void SharedObject::fill(Range range) {
 }
 
 void SharedObject::refresh(Range range) {
+  const std::lock_guard lock(contents_mutex_);
   for (const auto& [start, end] : filled_) {
     const Range part{std::max(start, range.start), std::min({end, range.end, size_})};
     if (part.start >= part.end) continue;

@@ -1,5 +1,6 @@
-// Shared memory that has a name or a descriptor. The leader maps the real object, and each follower
-// a shadow of its own, so that each variant sees only its own stores.
+// Shared memory that has a name or a descriptor. Each follower maps a shadow of its own, so that
+// each variant sees only its own stores. The leader maps the real object, unless that is a file whose
+// stores are held back (held_file.h).
 #pragma once
 
 #include <atomic>
@@ -15,14 +16,19 @@
 namespace mvee {
 
 class Group;
+class HeldFile;
 
 // Whoever uses one holds the token of its group.
 class SharedObject {
  public:
   // `real` is empty for a System V segment.
   SharedObject(FileId file, std::string path, Descriptor real, unsigned followers);
+  ~SharedObject();
 
-  [[nodiscard]] const Descriptor& shadow(unsigned variant) const { return shadows_[variant - 1]; }
+  // The leader has one only if the object is held; the base then follows the last variant's.
+  [[nodiscard]] const Descriptor& shadow(unsigned variant) const {
+    return shadows_[variant == 0 ? shadows_.size() - 1 : variant - 1];
+  }
   // Gives the shadows the real file's size.
   void follow_size();
   void resize(uint64_t size);
@@ -45,12 +51,19 @@ class SharedObject {
 
   const FileId id;
   const std::string name;
+  std::unique_ptr<HeldFile> held;
 
  private:
+  friend class HeldFile;
+
+  void add_shadows(unsigned count);
+  // Its group has diverged, so nothing that it has stored is to be trusted.
+  bool is_discarded();
   void copy(replication::Range range);
 
   std::mutex mutex_;
   std::weak_ptr<Group> group_;
+  std::recursive_mutex contents_mutex_;  // the patrol reads a held file without the token
   Descriptor real_;
   std::vector<Descriptor> shadows_;
   uint64_t size_ = 0;

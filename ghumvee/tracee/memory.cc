@@ -70,8 +70,13 @@ size_t Memory::write_some(uint64_t address, const void* from, size_t size) const
 }
 
 bool Memory::move(uint64_t to, uint64_t from, uint64_t size) const {
-  std::vector<uint8_t> bytes(size);
-  return read(from, bytes.data(), size) && write(to, bytes.data(), size);
+  constexpr uint64_t kChunk = 256 * 1024;
+  std::vector<uint8_t> bytes(std::min(size, kChunk));
+  for (uint64_t done = 0; done < size; done += kChunk) {
+    const size_t part = std::min(size - done, kChunk);
+    if (!read(from + done, bytes.data(), part) || !write(to + done, bytes.data(), part)) return false;
+  }
+  return true;
 }
 
 int64_t Memory::string_length(uint64_t address, size_t limit) const {
