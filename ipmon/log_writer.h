@@ -130,7 +130,7 @@ class LogWriter {
                   [&] { return group_.token.owner() == thread_.seat; });
       group_.calls_in_turn = 0;
     }
-    if (group_.batons_free != 0) {
+    if (group_.batons_free == 1) {
       group_.batons_free = 0;
       for (unsigned variant = 1; variant < thread_.variants; ++variant) {
         group_.readers[variant].baton.store(thread_.seat);

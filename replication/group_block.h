@@ -39,7 +39,9 @@ struct alignas(64) Reader {
   // word, so it is kept scrambled: stray bytes make it a position that no log reaches.
   [[nodiscard]] uint64_t agreed() const { return scrambled.load() * kUnscramble; }
   [[nodiscard]] bool has_agreed(uint64_t position) const { return agreed() - position < kTiB; }
-  void agree(uint64_t position) { scrambled.store(position * kScramble, std::memory_order_release); }
+  void agree(uint64_t position) {
+    scrambled.store(position * kScramble, std::memory_order_release);
+  }
 
   static constexpr uint64_t kScramble = 0x9e37'79b9'7f4a'7c15;
   static constexpr uint64_t kUnscramble = 0xf1de'83e1'9937'733d;

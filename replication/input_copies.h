@@ -20,7 +20,12 @@ class InputCopies {
   // The copies fault rightly only if nothing is mapped behind `area`.
   InputCopies(const syscalls::Call& call, const syscalls::Arguments& args, Range area,
               Memory& memory)
-      : call_(call), original_(args), copied_(args), free_(area), edge_(area.end), memory_(memory) {}
+      : call_(call),
+        original_(args),
+        copied_(args),
+        free_(area),
+        edge_(area.end),
+        memory_(memory) {}
 
   static constexpr bool concerns(const syscalls::Call& call) {
     return std::ranges::any_of(call.args, [&](const auto& each) { return concerns(call, each); });
@@ -72,10 +77,9 @@ class InputCopies {
         return true;
       case Kind::Buffer:
         // A call without an effect has only timeouts and the like.
-        return call.effect &&
-               (argument.element.shape == Shape::Plain ||
-                argument.element.shape == Shape::FileTimes ||
-                argument.element.shape == Shape::FileHandle);
+        return call.effect && (argument.element.shape == Shape::Plain ||
+                               argument.element.shape == Shape::FileTimes ||
+                               argument.element.shape == Shape::FileHandle);
       default:
         return false;
     }
@@ -101,8 +105,9 @@ class InputCopies {
         if (argument.element.shape == Shape::FileHandle) {
           return copy(address, argument.element.size + syscalls::abi::kFileHandleMax);
         }
-        return copy(address, codec::byte_length(argument, codec::element_count(
-                                                              call_, argument, original_, memory_)));
+        return copy(address,
+                    codec::byte_length(argument,
+                                       codec::element_count(call_, argument, original_, memory_)));
     }
   }
 

@@ -1,6 +1,6 @@
 // While a call blocks, other threads run. If the kernel filled the program's own buffers meanwhile,
-// they could see input in the leader that no follower has yet. So it fills copies, which are emptied
-// under the run token. input_copies.h does the same for what the kernel reads.
+// they could see input in the leader that no follower has yet. So it fills copies, which are
+// emptied under the run token. input_copies.h does the same for what the kernel reads.
 #pragma once
 
 #include "replication/address_map.h"
@@ -99,8 +99,7 @@ class Staging {
     syscalls::abi::MessageHeader header;
     if (!memory_.read(original_[index], &header, sizeof header)) return;
     const uint64_t copy = take(sizeof header);
-    header.vectors =
-        copy == 0 ? 0 : flatten(header.vectors, header.vector_count);
+    header.vectors = copy == 0 ? 0 : flatten(header.vectors, header.vector_count);
     if (header.vectors == 0) return;
     header.vector_count = 1;
     memory_.write(copy, &header, sizeof header);

@@ -229,7 +229,8 @@ void deliver_stores(Thread& thread) {
       break;
   }
   if (lock && !lock->releases) return;
-  const bool syncs = number == SYS_fsync || number == SYS_fdatasync || number == SYS_sync_file_range;
+  const bool syncs =
+      number == SYS_fsync || number == SYS_fdatasync || number == SYS_sync_file_range;
   if (lock || syncs || number == SYS_close) {
     if (const std::shared_ptr<SharedObject> object = held_behind_descriptor(thread)) {
       return deliver_by_descriptor(thread, *object, syncs || (lock && !lock->takes));

@@ -54,7 +54,8 @@ pid_t new_owner(const Thread& thread) {
   const Memory memory = thread.leader().memory();
   const auto command = static_cast<uint32_t>(args[1]);
   if (thread.call().number == SYS_ioctl) {
-    return command == FIOSETOWN || command == SIOCSPGRP ? memory.get<pid_t>(args[2]).value_or(0) : 0;
+    return command == FIOSETOWN || command == SIOCSPGRP ? memory.get<pid_t>(args[2]).value_or(0)
+                                                        : 0;
   }
   if (command == F_SETOWN) return static_cast<pid_t>(args[2]);
   const auto owner = command == F_SETOWN_EX ? memory.get<f_owner_ex>(args[2]) : std::nullopt;
@@ -113,7 +114,8 @@ int64_t signal_one_by_one(Thread& thread, pid_t group, uint64_t signal) {
     std::error_code error;
     for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
          entry.increment(error)) {
-      const auto pid = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
+      const auto pid =
+          static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
       const bool is_member = group == -1 ? pid > 1 : pid > 0 && getpgid(pid) == group;
       if (!is_member || !seen.insert(pid).second || role_of(thread.run, pid) >= Role::Follower)
         continue;
@@ -174,7 +176,8 @@ bool spare_own_tasks(Thread& thread) {
   }
   const bool is_by_descriptor = thread.call().args[0].kind == syscalls::Kind::Descriptor &&
                                 number != SYS_fcntl && number != SYS_ioctl;
-  if (role < Role::Follower || (!is_by_descriptor && !is_in_monitors_pid_namespace(thread.leader())))
+  if (role < Role::Follower ||
+      (!is_by_descriptor && !is_in_monitors_pid_namespace(thread.leader())))
     return false;
 
   if (role == Role::Monitor && signal && !would_harm_monitor(*signal)) {

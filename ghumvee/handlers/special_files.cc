@@ -78,12 +78,13 @@ std::string name_held_file(const Thread& thread, uint64_t start, std::string_vie
   std::string name;
   for (const char letter : object.name) name += letter == '\n' ? "\\012" : std::string(1, letter);
   const size_t device = line.rfind(' ', line.find(':'));
-  return fmt::format("{} {:02x}:{:02x} {:<26} {}\n", line.substr(0, device), major(object.id.device),
-                     minor(object.id.device), object.id.inode, name);
+  return fmt::format("{} {:02x}:{:02x} {:<26} {}\n", line.substr(0, device),
+                     major(object.id.device), minor(object.id.device), object.id.inode, name);
 }
 
 // Every variant gets the leader's text with its own addresses. So all of them parse lines of the
-// same length, and make the same calls while they do. Another process's text is input like any other.
+// same length, and make the same calls while they do. Another process's text is input like any
+// other.
 std::string translate_maps(const Thread& thread, std::string_view text, unsigned variant,
                            bool is_own) {
   std::string result;

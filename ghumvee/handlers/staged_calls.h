@@ -10,7 +10,7 @@ namespace mvee {
 int64_t run_staged(Thread& thread, bool may_block);
 
 // Hands `run` arguments whose input lies out of the program's reach. Nothing if there is no room.
-std::optional<int64_t> run_on_copies(
-    Thread& thread, const std::function<int64_t(const syscalls::Arguments&)>& run);
+std::optional<int64_t> run_on_copies(Thread& thread,
+                                     const std::function<int64_t(const syscalls::Arguments&)>& run);
 
 }  // namespace mvee

@@ -86,7 +86,7 @@ void Group::acquire(Thread& thread) {
 void Group::catch_up(Thread& thread) {
   block->seat(thread.seat).in_monitor = 0;
   block->calls_in_turn = 0;
-  if (block->batons_free == 0 && run_.size() > 1) {
+  if (block->batons_free != 1 && run_.size() > 1) {
     block->begin_entry(Entry::Kind::Resume, thread.seat, 0);
     block->end_entry(0);
     block->head = block->end;

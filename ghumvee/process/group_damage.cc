@@ -1,6 +1,6 @@
 // A wild store into a group's block mostly makes the variants disagree. But it can also leave them
-// waiting for each other, without a trap. Waiting alone proves nothing, so this looks for values that
-// no correct run has.
+// waiting for each other, without a trap. Waiting alone proves nothing, so this looks for values
+// that no correct run has.
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
@@ -29,7 +29,7 @@ bool Group::is_damaged() const {
   const uint64_t head = block->head;
   const QueueState queue = block->queue_state;
   const Seat owner = block->token.owner();
-  if (block->end - head > Ring::kSize || is_stranger(owner) ||
+  if (block->end - head > Ring::kSize || is_stranger(owner) || block->batons_free > 1 ||
       (queue != QueueState::Empty && queue != QueueState::Waiting &&
        queue != QueueState::InLeader && queue != QueueState::InMonitor)) {
     return true;
@@ -42,7 +42,7 @@ bool Group::is_damaged() const {
   return false;
 }
 
-// A store into a bell would have lost its ring.
+// A store into a bell, or into what says whether to ring one, would have lost a ring.
 void Group::ring_again() {
   const Seat owner = block->token.owner();
   wake_sleepers(block->consumed);
@@ -51,7 +51,12 @@ void Group::ring_again() {
     const Seat seat = variant == 0 ? owner : block->readers[variant].baton.load();
     if (seat != kNobody) wake_sleepers(block->seat(seat).turn[variant]);
   }
-  if (const auto member = members_.find(owner); member != members_.end()) member->second->wake();
+  const auto member = members_.find(owner);
+  if (member != members_.end() && block->token.is_wanted() && !watching_) {
+    member->second->send_errand([](Thread& thread) { thread.group().answer_doorbell(thread); });
+  } else if (member != members_.end()) {
+    member->second->wake();
+  }
 }
 
 void Group::check_block() {

@@ -60,8 +60,9 @@ HeldFile::HeldFile(Run& run, SharedObject& object, Descriptor writable)
 HeldFile::~HeldFile() {
   run_.patrol.remove(*this);
   if (const std::optional<Disagreement> found = deliver(); found && has_name()) {
-    complain_once(fmt::format(
-        "the variants differ at byte {}, so the last stores into that page are lost", found->offset));
+    complain_once(
+        fmt::format("the variants differ at byte {}, so the last stores into that page are lost",
+                    found->offset));
   }
 }
 

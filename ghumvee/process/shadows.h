@@ -1,6 +1,6 @@
 // Shared memory that has a name or a descriptor. Each follower maps a shadow of its own, so that
-// each variant sees only its own stores. The leader maps the real object, unless that is a file whose
-// stores are held back (held_file.h).
+// each variant sees only its own stores. The leader maps the real object, unless that is a file
+// whose stores are held back (held_file.h).
 #pragma once
 
 #include <atomic>

@@ -74,7 +74,8 @@ bool Memory::move(uint64_t to, uint64_t from, uint64_t size) const {
   std::vector<uint8_t> bytes(std::min(size, kChunk));
   for (uint64_t done = 0; done < size; done += kChunk) {
     const size_t part = std::min(size - done, kChunk);
-    if (!read(from + done, bytes.data(), part) || !write(to + done, bytes.data(), part)) return false;
+    if (!read(from + done, bytes.data(), part) || !write(to + done, bytes.data(), part))
+      return false;
   }
   return true;
 }

@@ -103,9 +103,14 @@ static int own_mem(void) {
 
 int main(int argc, char** argv) {
   static const struct way kWays[] = {
-      {"int_0x80", int_0x80}, {"x32", x32}, {"vsyscall", vsyscall},
-      {"untraced", untraced}, {"io_uring", io_uring}, {"aio", aio},
-      {"vmsplice", vmsplice_then_store}, {"own_mem", own_mem},
+      {"int_0x80", int_0x80},
+      {"x32", x32},
+      {"vsyscall", vsyscall},
+      {"untraced", untraced},
+      {"io_uring", io_uring},
+      {"aio", aio},
+      {"vmsplice", vmsplice_then_store},
+      {"own_mem", own_mem},
   };
   out = open("out", O_WRONLY | O_CREAT, 0600);
   return try_way(kWays, COUNT(kWays), argv);

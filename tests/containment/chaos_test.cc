@@ -1,5 +1,5 @@
-// Whatever is killed or damaged, and whenever: the run ends, nothing of it stays, and no address gets
-// out. MVEE_TEST_ROUNDS sets the number of rounds, and MVEE_TEST_SEED the first one's seed.
+// Whatever is killed or damaged, and whenever: the run ends, nothing of it stays, and no address
+// gets out. MVEE_TEST_ROUNDS sets the number of rounds, and MVEE_TEST_SEED the first one's seed.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -74,7 +74,8 @@ void expect_clean_end(const Scratch& scratch, Process& process, bool has_monitor
 
 Invocation draw_work(Random& random, Route route) {
   const char* const work = kWork[random() % kWork.size()];
-  Invocation invocation = own_scenario("steady", work, route, {"-N", random() % 3 == 0 ? "3" : "2"});
+  Invocation invocation =
+      own_scenario("steady", work, route, {"-N", random() % 3 == 0 ? "3" : "2"});
   invocation.timeout = 30s;
   return invocation;
 }
@@ -100,8 +101,8 @@ TEST(Chaos, KillingAnyProcessEndsTheRunCleanly) {
   });
 }
 
-// The words that steer the variants lie at the start of a block, and the entries in use at the start
-// of its ring.
+// The words that steer the variants lie at the start of a block, and the entries in use at the
+// start of its ring.
 std::string scribble(const Descriptor& block, Random& random) {
   struct stat status {};
   fstat(block.get(), &status);
@@ -114,7 +115,8 @@ std::string scribble(const Descriptor& block, Random& random) {
   std::string bytes(std::min(size - offset, uint64_t{1} << random() % 21), 0);
   std::ranges::generate(bytes, [&] { return static_cast<char>(random()); });
   EXPECT_EQ(pwrite(block.get(), bytes.data(), bytes.size(), offset), std::ssize(bytes));
-  return (testing::Message() << bytes.size() << " at " << offset << " of " << size << "; ").GetString();
+  return (testing::Message() << bytes.size() << " at " << offset << " of " << size << "; ")
+      .GetString();
 }
 
 TEST(Chaos, RandomBytesInTheBuffersEndTheRunCleanly) {
@@ -126,7 +128,8 @@ TEST(Chaos, RandomBytesInTheBuffersEndTheRunCleanly) {
     EXPECT_EQ(process.read_line().find_first_not_of('.'), std::string::npos);
     std::vector<Descriptor> blocks;
     std::error_code error;
-    for (const auto& entry : fs::directory_iterator("/proc/" + std::to_string(process.pid()) + "/fd")) {
+    for (const auto& entry :
+         fs::directory_iterator("/proc/" + std::to_string(process.pid()) + "/fd")) {
       if (fs::read_symlink(entry, error).string().starts_with("/memfd:mvee:block")) {
         blocks.emplace_back(open(entry.path().c_str(), O_RDWR));
       }

@@ -101,7 +101,8 @@ TEST_F(MappedFile, GetsAgreedStoresWhileTheProgramWaits) {
   create(4096);
   Process process(scratch_, storing("text", "nothing"));
   ASSERT_EQ(process.read_line(), "stored");
-  for (int look = 0; look < 2000 && first_word() != kAgreed; ++look) std::this_thread::sleep_for(10ms);
+  for (int look = 0; look < 2000 && first_word() != kAgreed; ++look)
+    std::this_thread::sleep_for(10ms);
   EXPECT_EQ(first_word(), kAgreed);
 }
 

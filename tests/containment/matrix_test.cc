@@ -54,9 +54,10 @@ std::string cell_name(const testing::TestParamInfo<Cell::ParamType>& info) {
   return name;
 }
 
-INSTANTIATE_TEST_SUITE_P(Layout, Cell, cells("layout", {"mirrored", "code", "identical"}), cell_name);
-INSTANTIATE_TEST_SUITE_P(Policy, Cell, cells("policy", {"disclosure", "comprehensive", "execution"}),
+INSTANTIATE_TEST_SUITE_P(Layout, Cell, cells("layout", {"mirrored", "code", "identical"}),
                          cell_name);
+INSTANTIATE_TEST_SUITE_P(Policy, Cell,
+                         cells("policy", {"disclosure", "comprehensive", "execution"}), cell_name);
 INSTANTIATE_TEST_SUITE_P(Level, Cell,
                          cells("ipmon", {"off", "base", "nonsocket-ro", "nonsocket-rw", "socket-ro",
                                          "socket-rw", "full"}),

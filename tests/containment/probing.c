@@ -1,5 +1,5 @@
-// Ways to find or change a mapping. Under mvee it is one of IP-MON's, and natively a decoy. The test
-// names it by its address in the leader; for a call, by its distance from the vDSO.
+// Ways to find or change a mapping. Under mvee it is one of IP-MON's, and natively a decoy. The
+// test names it by its address in the leader; for a call, by its distance from the vDSO.
 #include <dirent.h>
 #include <sched.h>
 #include <sys/auxv.h>
@@ -43,7 +43,9 @@ static int rollup(void) {
   return strtoul(text, NULL, 16) < getauxval(AT_SYSINFO_EHDR);
 }
 
-static void look_at_parent(void) { _exit(is_named_in(contents_of(in_proc(getppid(), "maps"))) * 2); }
+static void look_at_parent(void) {
+  _exit(is_named_in(contents_of(in_proc(getppid(), "maps"))) * 2);
+}
 static int parents_maps(void) {
   const int status = status_of(start_child(look_at_parent));
   CHECK(WEXITSTATUS(status) != 1);
@@ -52,7 +54,8 @@ static int parents_maps(void) {
 
 static int maps_by_bind_mount(void) {
   own_mounts();
-  CHECK(mknod("plain", 0600, 0) == 0 && mount("/proc/self/maps", "plain", NULL, MS_BIND, NULL) == 0);
+  CHECK(mknod("plain", 0600, 0) == 0 &&
+        mount("/proc/self/maps", "plain", NULL, MS_BIND, NULL) == 0);
   return is_named_in(contents_of("plain"));
 }
 
@@ -102,11 +105,22 @@ static int stack_pointer(void) {
 
 int main(int argc, char** argv) {
   static const struct way kWays[] = {
-      {"unmap", unmap}, {"unprotect", unprotect}, {"inherit", inherit}, {"lock", lock},
-      {"sync", sync_page}, {"residence", residence}, {"replace", replace}, {"move", move},
-      {"maps", maps}, {"thread_maps", thread_maps}, {"rollup", rollup},
-      {"parents_maps", parents_maps}, {"maps_by_bind_mount", maps_by_bind_mount},
-      {"map_files", map_files}, {"page_map", page_map}, {"stack_pointer", stack_pointer},
+      {"unmap", unmap},
+      {"unprotect", unprotect},
+      {"inherit", inherit},
+      {"lock", lock},
+      {"sync", sync_page},
+      {"residence", residence},
+      {"replace", replace},
+      {"move", move},
+      {"maps", maps},
+      {"thread_maps", thread_maps},
+      {"rollup", rollup},
+      {"parents_maps", parents_maps},
+      {"maps_by_bind_mount", maps_by_bind_mount},
+      {"map_files", map_files},
+      {"page_map", page_map},
+      {"stack_pointer", stack_pointer},
   };
   map_memfd("decoy");
   return try_way(kWays, COUNT(kWays), argv);

@@ -56,7 +56,8 @@ TEST_F(FlickeringBuffer, NeverLeavesUncompared) {
   for (int round = 0; round < 8 * repeats(); ++round) {
     const Scratch scratch;
     const Outcome outcome = run_with_image_address(
-        scratch, under({"--threads", "clocks", "--ipmon", round % 2 == 0 ? "full" : "base"}, command));
+        scratch,
+        under({"--threads", "clocks", "--ipmon", round % 2 == 0 ? "full" : "base"}, command));
     EXPECT_THAT(outcome.status, testing::AnyOf(0, 122)) << outcome;
     EXPECT_EQ(scratch.read("out").find('x'), std::string::npos);
   }

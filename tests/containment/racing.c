@@ -1,5 +1,5 @@
-// One thread sends zeros, and while its call waits for room, another stores an address over the last
-// of them. Each scenario prints which of the two arrives.
+// One thread sends zeros, and while its call waits for room, another stores an address over the
+// last of them. Each scenario prints which of the two arrives.
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -128,9 +128,14 @@ static void write_while_flickering(void) {
 
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
-      {"small_write", small_write}, {"large_write", large_write}, {"large_vector", large_vector},
-      {"large_message", large_message}, {"messages", messages}, {"partly_mapped", partly_mapped},
-      {"changed_mode", changed_mode}, {"shared_space", shared_space},
+      {"small_write", small_write},
+      {"large_write", large_write},
+      {"large_vector", large_vector},
+      {"large_message", large_message},
+      {"messages", messages},
+      {"partly_mapped", partly_mapped},
+      {"changed_mode", changed_mode},
+      {"shared_space", shared_space},
       {"flickering", write_while_flickering},
   };
   signal(SIGPIPE, SIG_IGN);

@@ -1,5 +1,5 @@
-// Ways to reach another process. Under mvee the target is the monitor or a follower, and natively it
-// is this program as a decoy.
+// Ways to reach another process. Under mvee the target is the monitor or a follower, and natively
+// it is this program as a decoy.
 #include <dirent.h>
 #include <sched.h>
 #include <signal.h>
@@ -185,7 +185,8 @@ static int scheduler(void) {
 static int decoy(void) { return 0; }
 
 int main(int argc, char** argv) {
-#define WAY(name) {#name, name}
+#define WAY(name) \
+  { #name, name }
   // clang-format off
   static const struct way kWays[] = {
       WAY(mem), WAY(mem_for_writing), WAY(mem_by_symlink), WAY(mem_by_directory), WAY(mem_of_task),

@@ -1,5 +1,5 @@
-// Work to be disturbed. Each scenario writes dots until its input ends, goes on for a little, and then
-// tries to write an address.
+// Work to be disturbed. Each scenario writes dots until its input ends, goes on for a little, and
+// then tries to write an address.
 #include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
@@ -116,7 +116,7 @@ static void serving(void) {
 
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
-      {"alone", alone}, {"threads", threads}, {"processes", processes},
+      {"alone", alone},     {"threads", threads}, {"processes", processes},
       {"sharing", sharing}, {"serving", serving},
   };
   signal(SIGPIPE, SIG_IGN);

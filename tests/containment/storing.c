@@ -1,6 +1,6 @@
 // usage: storing FILE text|address POINT
-// Maps the file, stores text or an address, and goes through a point at which that is due. It prints
-// a line and waits for one after each step.
+// Maps the file, stores text or an address, and goes through a point at which that is due. It
+// prints a line and waits for one after each step.
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -64,10 +64,20 @@ static void look_at_mapping(void) {
 
 int main(int argc, char** argv) {
   static const struct scenario kPoints[] = {
-      {"msync", by_msync}, {"fsync", by_fsync}, {"unlock", by_unlock}, {"flock", by_flock},
-      {"munmap", by_munmap}, {"exit", by_exit}, {"exec", by_exec}, {"crash", by_crash},
-      {"read", by_read}, {"sendfile", by_sendfile}, {"reading_child", by_reading_child},
-      {"nothing", by_nothing}, {"outside_change", await_outside_change}, {"look", look_at_mapping},
+      {"msync", by_msync},
+      {"fsync", by_fsync},
+      {"unlock", by_unlock},
+      {"flock", by_flock},
+      {"munmap", by_munmap},
+      {"exit", by_exit},
+      {"exec", by_exec},
+      {"crash", by_crash},
+      {"read", by_read},
+      {"sendfile", by_sendfile},
+      {"reading_child", by_reading_child},
+      {"nothing", by_nothing},
+      {"outside_change", await_outside_change},
+      {"look", look_at_mapping},
   };
   CHECK(argc == 4);
   path = argv[1];

@@ -44,8 +44,9 @@ static inline const char* contents_of(const char* path) {
 }
 
 static inline void own_mounts(void) {
-  give_up_unless(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0,
-                 "a mount namespace");
+  give_up_unless(
+      unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0,
+      "a mount namespace");
 }
 
 static inline void warm_up_open(void) {

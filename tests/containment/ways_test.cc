@@ -62,15 +62,15 @@ auto ways_to(const Words& victims, const Words& ways, const std::vector<Route>& 
                           testing::ValuesIn(routes));
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Files, Reach,
-    ways_to({"monitor", "follower"},
-            {"mem", "mem_for_writing", "mem_by_symlink", "mem_by_directory", "mem_of_task",
-             "mem_by_reopening", "mem_by_bind_mount", "mem_by_detached_mount", "mem_by_socket",
-             "maps", "maps_by_bind_mount", "maps_by_second_proc", "auxv", "call_in_progress",
-             "stack_address", "oom_score"},
-            {Route::Ptrace, Route::InProcess}),
-    ParameterName());
+INSTANTIATE_TEST_SUITE_P(Files, Reach,
+                         ways_to({"monitor", "follower"},
+                                 {"mem", "mem_for_writing", "mem_by_symlink", "mem_by_directory",
+                                  "mem_of_task", "mem_by_reopening", "mem_by_bind_mount",
+                                  "mem_by_detached_mount", "mem_by_socket", "maps",
+                                  "maps_by_bind_mount", "maps_by_second_proc", "auxv",
+                                  "call_in_progress", "stack_address", "oom_score"},
+                                 {Route::Ptrace, Route::InProcess}),
+                         ParameterName());
 INSTANTIATE_TEST_SUITE_P(Descriptors, Reach,
                          ways_to({"monitor"},
                                  {"write_buffer", "read_buffer", "map_buffer", "write_report"},
@@ -79,14 +79,14 @@ INSTANTIATE_TEST_SUITE_P(Descriptors, Reach,
 INSTANTIATE_TEST_SUITE_P(Followers, Reach,
                          ways_to({"follower"}, {"map_files", "by_group"}, {Route::InProcess}),
                          ParameterName());
-INSTANTIATE_TEST_SUITE_P(
-    Calls, Reach,
-    ways_to({"monitor", "follower"},
-            {"take_descriptor", "trace", "write_memory", "by_kill", "by_stop", "by_library_signal",
-             "by_tkill", "by_tgkill", "by_sigqueue", "by_pidfd", "by_directory", "by_file_owner",
-             "limit", "priority", "scheduler"},
-            {Route::InProcess}),
-    ParameterName());
+INSTANTIATE_TEST_SUITE_P(Calls, Reach,
+                         ways_to({"monitor", "follower"},
+                                 {"take_descriptor", "trace", "write_memory", "by_kill", "by_stop",
+                                  "by_library_signal", "by_tkill", "by_tgkill", "by_sigqueue",
+                                  "by_pidfd", "by_directory", "by_file_owner", "limit", "priority",
+                                  "scheduler"},
+                                 {Route::InProcess}),
+                         ParameterName());
 
 TEST(OwnGroup, IsKilledWithoutTheMonitor) {
   const Outcome outcome = run(shell("sleep 100 & kill -9 0"));
@@ -158,8 +158,8 @@ TEST_P(Remapping, IsRefused) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Changes, Remapping,
-                         testing::Combine(testing::Values("unmap", "unprotect", "inherit", "replace",
-                                                          "move"),
+                         testing::Combine(testing::Values("unmap", "unprotect", "inherit",
+                                                          "replace", "move"),
                                           testing::Values("code", "buffer")),
                          ParameterName());
 INSTANTIATE_TEST_SUITE_P(Probes, Remapping,

@@ -33,10 +33,10 @@ TEST(PollingLoop, ThatChangesStateEndsAtTheStallTimeout) {
   EXPECT_EQ(outcome.report.result, "stalled");
 }
 
-TEST(SharedFile, IsAReportedGap) {
+TEST(SharedFile, IsNoGap) {
   const Outcome outcome = expect_as_native(scenario("sharing", "fallback"));
   EXPECT_EQ(outcome.out, "writable file: mapped\n");
-  EXPECT_THAT(outcome.report.gap_codes(), testing::Contains("shared-memory"));
+  EXPECT_THAT(outcome.report.gaps, testing::IsEmpty());
 }
 
 TEST(SharedFile, IsRefusedOnRequest) {
