@@ -116,6 +116,7 @@ def injection(lab: Lab) -> Iterator[Row | Failure]:
     times: dict[tuple[str, int], list[float]] = {}
     for _, contender in turns(stage.suite.contenders(stage.benchmark), stage.suite.repeats):
         with surviving(stage, contender) as server:
+            request_time(lab, server, SET, 1)  # the first rollbacks are explained, which is slow
             for connections in (1, CONNECTIONS):
                 each = request_time(lab, server, SET, connections)
                 times.setdefault((contender.name, connections), []).append(each)

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <span>
 
 #include "ghumvee/recovery/unusable.h"
 

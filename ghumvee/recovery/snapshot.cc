@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -39,6 +40,41 @@ class Access {
 
   Memory memory_;
   std::optional<Descriptor> file_;
+};
+
+// Changed pages lie scattered, so many are copied with one pair of calls.
+class Batch {
+ public:
+  Batch(const Task& from, const Task& to) : from_(from.tid()), to_(to.tid()) {}
+
+  void add(Range range) {
+    while (range.size() != 0) {
+      const uint64_t size = std::min(range.size(), buffer_.size() - size_);
+      parts_[count_++] = {reinterpret_cast<void*>(range.start), size};
+      range.start += size;
+      if ((size_ += size) == buffer_.size()) flush();
+    }
+  }
+
+  void flush() {
+    const auto size = static_cast<ssize_t>(size_);
+    const iovec here{buffer_.data(), std::exchange(size_, 0)};
+    const size_t count = std::exchange(count_, 0);
+    if (count != 0 && (process_vm_readv(from_, &here, 1, parts_.data(), count, 0) != size ||
+                       process_vm_writev(to_, &here, 1, parts_.data(), count, 0) != size)) {
+      throw Unusable{"mvee cannot copy its memory"};
+    }
+  }
+
+ private:
+  static constexpr size_t kPages = 32;
+
+  pid_t from_;
+  pid_t to_;
+  size_t size_ = 0;
+  size_t count_ = 0;
+  std::array<iovec, kPages> parts_;
+  std::array<uint8_t, kPages * kPageSize> buffer_;
 };
 
 enum class Remedy : uint8_t { Copy, Compare, Discard };
@@ -135,13 +171,19 @@ void Snapshot::restore_pages(Thread& thread, bool trusts_sharing, const OwnPages
   // A call in the variant costs as much as copying several pages, but gives their memory back.
   constexpr uint64_t kWorthDiscarding = 8 * kPageSize;
   Task& task = thread.task(variant_);
+  Batch batch(*fork_, task);
   for (const auto& [range, remedy, owner] : repairs) {
     if (remedy == Remedy::Discard && range.size() >= kWorthDiscarding &&
         task.call(SYS_madvise, {range.start, range.size(), MADV_DONTNEED}) == 0) {
       continue;
     }
-    copy(task, *owner, range, remedy == Remedy::Compare);
+    if (remedy != Remedy::Compare && (owner->protection & kReadWrite) == kReadWrite) {
+      batch.add(range);
+    } else {
+      copy(task, *owner, range, remedy == Remedy::Compare);
+    }
   }
+  batch.flush();
 }
 
 void Snapshot::copy(Task& to, const Mapping& mapping, Range range, bool compares) const {
