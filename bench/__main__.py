@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import programs, servers
+from bench import programs, recovery, servers
 from bench.lab import SUITES, Lab
 from bench.programs import Compute, PerCall
 from bench.table import HEADER, Failure, Row
@@ -42,6 +42,9 @@ PLAIN: dict[str, Measure] = {
     "memory": programs.memory,
     "firefox": programs.firefox,
     "scale": programs.scale,
+    "rollback": recovery.rollback,
+    "checkpoints": recovery.checkpoints,
+    "injection": recovery.injection,
     **{target.name: partial(servers.throughput, target) for target in servers.TARGETS},
 }
 MEASURES: dict[str, Measure] = PLAIN | {
