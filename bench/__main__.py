@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import programs, recovery, servers
+from bench import layouts, programs, recovery, servers
 from bench.lab import SUITES, Lab
 from bench.programs import Compute, PerCall
 from bench.table import HEADER, Failure, Row
@@ -45,6 +45,7 @@ PLAIN: dict[str, Measure] = {
     "rollback": recovery.rollback,
     "checkpoints": recovery.checkpoints,
     "injection": recovery.injection,
+    "scattered": layouts.scattered,
     **{target.name: partial(servers.throughput, target) for target in servers.TARGETS},
 }
 MEASURES: dict[str, Measure] = PLAIN | {

@@ -16,9 +16,28 @@ stub_object = custom_target(
   output: 'stub.o', input: stub_image,
   command: embed + ['-DBEGIN=mvee_stub_begin', '-DEND=mvee_stub_end'],
 )
+heap_image = executable(
+  'heap.elf', 'heap/entry.cc',
+  include_directories: root_include,
+  cpp_args: freestanding_args + [
+    '-fno-exceptions', '-fno-rtti', '-fno-builtin', '-fasynchronous-unwind-tables',
+    '-fvisibility=hidden', '-fPIE',
+  ],
+  link_args: [
+    '-nostdlib', '-static-pie', '-Wl,--build-id=none,--eh-frame-hdr,--strip-debug,-e,0',
+    '-T', meson.current_source_dir() / 'heap/heap.ld',
+  ],
+  link_depends: 'heap/heap.ld',
+  override_options: freestanding_options,
+)
+heap_object = custom_target(
+  output: 'heap.o', input: heap_image,
+  command: embed + ['-DBEGIN=mvee_heap_begin', '-DEND=mvee_heap_end'],
+)
 loader_dep = declare_dependency(
   link_with: static_library(
-    'loader', 'plan/slices.cc', 'plan/stack.cc', stub_object, dependencies: replication_dep,
+    'loader', 'plan/cells.cc', 'plan/slices.cc', 'plan/stack.cc', stub_object, heap_object,
+    dependencies: replication_dep,
   ),
   dependencies: replication_dep,
 )

@@ -15,7 +15,9 @@ namespace mvee::replication {
 class Allocator {
  public:
   Allocator() = default;
-  explicit Allocator(Range room) : room_(room), next_(room.end), lowest_(room.end) {}
+  // With a seed, it leaves random gaps and goes through the whole room before it uses any again.
+  explicit Allocator(Range room, uint64_t seed = 0)
+      : room_(room), next_(room.end), lowest_(room.end), seed_(seed) {}
 
   // Everything that was ever handed out lies in here.
   [[nodiscard]] Range used() const { return {lowest_, room_.end}; }
@@ -26,13 +28,16 @@ class Allocator {
   int64_t place(uint64_t length, uint64_t alignment, MapAt&& map_at) {
     if (length > room_.size()) return -ENOMEM;
     length = align_up(length);
-    if (Range* hole = alignment == kPageSize ? best_hole(length) : nullptr) {
+    if (Range* hole = alignment == kPageSize && !leaves_gaps() ? best_hole(length) : nullptr) {
       const int64_t result = map_at(hole->end - length);
-      if (result >= 0) hole->end -= length;
+      if (result >= 0) hole->end -= length, ++count_;
       if (result != -EEXIST) return result;
       *hole = {};
     }
     uint64_t below = next_;
+    if (leaves_gaps()) {
+      below -= (1 + mix(seed_ += 2) % (alignment == kPageSize ? 1024 : 64)) * alignment;
+    }
     uint64_t stride = length;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       if (below < room_.start + length + alignment || below > room_.end) {
@@ -43,6 +48,7 @@ class Allocator {
       if (address < room_.start) break;
       const int64_t result = map_at(address);
       if (result >= 0) {
+        ++count_;
         next_ = address;
         if (address < lowest_) lowest_ = address;
       }
@@ -56,6 +62,8 @@ class Allocator {
   // Reusing freed room keeps the number of mappings and page tables as low as it is natively.
   void release(uint64_t address, uint64_t length) {
     if (!used().contains(address, length)) return;
+    if (count_ > 0) --count_;
+    if (leaves_gaps()) return;
     Range freed{address, address + align_up(length)};
     Range* smallest = holes_.data();
     for (Range& hole : holes_) {
@@ -75,6 +83,10 @@ class Allocator {
 
  private:
   static constexpr int kAttempts = 200;
+  // Only neighbours count as one towards the kernel's limit of some 65,000 mappings.
+  static constexpr uint64_t kMostApart = 16384;
+
+  [[nodiscard]] bool leaves_gaps() const { return seed_ != 0 && count_ < kMostApart; }
 
   Range* best_hole(uint64_t length) {
     Range* best = nullptr;
@@ -88,6 +100,8 @@ class Allocator {
   Range room_;
   uint64_t next_ = 0;
   uint64_t lowest_ = 0;
+  uint64_t seed_ = 0;
+  uint64_t count_ = 0;  // of mappings, roughly
   std::array<Range, 32> holes_{};
 };
 

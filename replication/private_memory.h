@@ -66,8 +66,8 @@ inline bool is_private_call(uint64_t number, const syscalls::Arguments& args,
 
 // Does what mremap does, but takes any new address from `allocator`: the kernel's own choice would
 // lie outside the slice. `kernel(number, arguments)` makes a call.
-template <class Kernel>
-int64_t remap(const syscalls::Arguments& args, Allocator& allocator, Kernel&& kernel) {
+template <class Placer, class Kernel>
+int64_t remap(const syscalls::Arguments& args, Placer& allocator, Kernel&& kernel) {
   const auto [address, old_length, new_length, flags, target, unused] = args;
   if ((flags & MREMAP_FIXED) != 0 || (flags & MREMAP_MAYMOVE) == 0) return kernel(SYS_mremap, args);
   const bool keeps_old = (flags & MREMAP_DONTUNMAP) != 0 || old_length == 0;

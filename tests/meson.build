@@ -12,6 +12,7 @@ subdir('implicit_inputs')
 subdir('hardening')
 subdir('recovery')
 subdir('syncagents')
+subdir('scattered')
 subdir('study')
 subdir('desktop')
 

@@ -61,9 +61,6 @@ void store_variants(Options& options, std::string_view value) {
 }
 
 void store_layout(Options& options, std::string_view value) {
-  if (value == "scattered") {
-    throw Failure("'scattered' is not implemented yet; use " + list_of(kLayoutNames));
-  }
   options.settings.layout = choose(kLayoutNames, value);
 }
 
@@ -139,6 +136,35 @@ std::string required(std::string_view value, const char* what) {
   return std::string(value);
 }
 
+// Splits K=REST.
+std::pair<unsigned, std::string> for_variant(std::string_view value, const char* form) {
+  const size_t sign = value.find('=');
+  const auto variant = parse_number<unsigned>(value.substr(0, sign));
+  if (sign == std::string_view::npos || !variant) {
+    throw Failure(fmt::format("must be {}, where K is a variant's number, not '{}'", form, value));
+  }
+  return {*variant, required(value.substr(sign + 1), form)};
+}
+
+void store_variant_exec(Options& options, std::string_view value) {
+  const auto [variant, path] = for_variant(value, "K=PATH");
+  options.settings.variant_programs[variant] = path;
+}
+
+void store_variant_env(Options& options, std::string_view value) {
+  const auto [variant, entry] = for_variant(value, "K=NAME=VALUE");
+  const size_t sign = entry.find('=');
+  if (sign == 0 || sign == std::string::npos) {
+    throw Failure(fmt::format("must be K=NAME=VALUE, not '{}'", value));
+  }
+  std::erase_if(
+      options.settings.variant_variables,
+      [owner = variant, name = entry.substr(0, sign + 1)](const VariantVariable& earlier) {
+        return earlier.variant == owner && earlier.entry.starts_with(name);
+      });
+  options.settings.variant_variables.push_back({variant, entry});
+}
+
 void store_report(Options& options, std::string_view value) {
   options.report = required(value, "the name of a file");
 }
@@ -199,6 +225,18 @@ std::span<const OptionRow> option_table() {
        .placeholder = "LAYOUT",
        .help = describe_choice("How address spaces differ", kLayoutNames),
        .store = store_layout},
+      {.name = "variant-exec",
+       .type = Text,
+       .placeholder = "K=PATH",
+       .help = "Variant K runs another build of the program; repeatable",
+       .store = store_variant_exec,
+       .is_repeatable = true},
+      {.name = "variant-env",
+       .type = Text,
+       .placeholder = "K=NAME=VALUE",
+       .help = "Variant K gets this variable; repeatable",
+       .store = store_variant_env,
+       .is_repeatable = true},
       {.name = "ipmon",
        .type = Text,
        .placeholder = "LEVEL",
@@ -328,8 +366,7 @@ std::span<const OptionRow> option_table() {
 }
 
 bool is_planned_option(std::string_view name) {
-  static constexpr auto kPlanned =
-      std::to_array<std::string_view>({"variant-exec", "variant-env", "remote", "key-file"});
+  static constexpr auto kPlanned = std::to_array<std::string_view>({"remote", "key-file"});
   return std::find(kPlanned.begin(), kPlanned.end(), name) != kPlanned.end();
 }
 

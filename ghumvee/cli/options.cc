@@ -13,6 +13,7 @@
 #include "ghumvee/cli/config_file.h"
 #include "ghumvee/cli/option_table.h"
 #include "ghumvee/cli/profiles.h"
+#include "ghumvee/cli/program.h"
 
 namespace mvee {
 namespace {
@@ -141,6 +142,32 @@ void settle_recovery(Options& options) {
   options.settings.threads = ThreadMode::Serial;
 }
 
+void settle_variant_options(Options& options) {
+  Settings& settings = options.settings;
+  const auto require_variant = [&](const std::string& option, unsigned variant) {
+    if (variant < settings.variants) return;
+    throw Failure(option + " names variant " + std::to_string(variant) +
+                  ", but the variants are numbered from 0 to " +
+                  std::to_string(settings.variants - 1));
+  };
+  for (const VariantVariable& variable : settings.variant_variables) {
+    require_variant("--variant-env", variable.variant);
+  }
+  if (!settings.variant_programs.empty() && !options.debug.probes.empty()) {
+    throw Failure(
+        "--variant-exec rules out breakpoints and watches, which need the same code in "
+        "every variant");
+  }
+  if (!settings.variant_programs.empty() && options.recovery.rolls_back()) {
+    throw Failure("--variant-exec rules out --on-divergence rollback; use restart");
+  }
+  for (auto& [variant, path] : settings.variant_programs) {
+    require_variant("--variant-exec", variant);
+    const Command found = find_program({path});
+    if (found.arguments.size() == 1) path = found.path;  // otherwise it is the shell
+  }
+}
+
 }  // namespace
 
 std::optional<Options> parse_options(int argc, char** argv) {
@@ -167,6 +194,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   options.command.assign(words.begin(), words.end());
   add_profile(own, options);
   settle_recovery(options);
+  settle_variant_options(options);
   if (options.settings.share_gs && options.settings.demands_agents()) {
     throw Failure("--share-gs needs --threads serial");
   }

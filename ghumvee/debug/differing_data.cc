@@ -5,6 +5,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "loader/heap/contract.h"
+
 namespace mvee {
 namespace {
 
@@ -114,6 +116,13 @@ bool is_top_of_address(const Run& run, unsigned variant, const Window& ours, con
          run.translate(address, variant) / replication::kTiB == theirs.bytes[theirs.focus];
 }
 
+// A string ends at the leader's filler. The compiler's pattern for fresh variables is a filler too.
+bool is_filler(const Run& run, const Window& ours, const Window& theirs) {
+  return !run.settings.keeps_offsets() && theirs.focus < theirs.bytes.size() &&
+         theirs.bytes[theirs.focus] >= heap::filler_of(replication::kMaxVariants - 1) &&
+         (ours.focus >= ours.bytes.size() || ours.bytes[ours.focus] == heap::filler_of(0));
+}
+
 constexpr const char* kDerivedHint =
     "the data that differs is no address: it was computed from one, as a hash or an order may be, "
     "or it is uninitialised. Try --layout code, or --tolerate if it goes to a log";
@@ -153,7 +162,13 @@ class Analysis {
     }
     const auto& ours = windows[0];
     const auto& theirs = windows[variant_];
-    if (ours && theirs && is_top_of_address(thread_.run, variant_, *ours, *theirs)) {
+    if (ours && theirs && is_filler(thread_.run, *ours, *theirs)) {
+      finding_.kind = "uninitialised";
+      finding_.hint =
+          "the bytes that differ are each variant's filler, so the program was about to send "
+          "memory "
+          "that is uninitialised, freed, or beyond the end of its buffer";
+    } else if (ours && theirs && is_top_of_address(thread_.run, variant_, *ours, *theirs)) {
       hint_at_leftovers(finding_);
     }
   }

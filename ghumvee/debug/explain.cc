@@ -6,6 +6,7 @@
 #include "ghumvee/debug/call_text.h"
 #include "ghumvee/debug/differing_data.h"
 #include "ghumvee/debug/finding.h"
+#include "loader/heap/contract.h"
 
 namespace mvee {
 namespace {
@@ -65,6 +66,10 @@ class Explainer {
     return arrival.kind == Kind::Tsc ? "rdtsc" : "";
   }
 
+  [[nodiscard]] bool is_stopped_by_heap(unsigned v) const {
+    return divergence_.cause == Cause::Heap && v == odd_;
+  }
+
   [[nodiscard]] std::string state_of(unsigned v) const {
     const Arrival& arrival = thread_.arrivals[v];
     const Task& task = thread_.task(v);
@@ -80,6 +85,7 @@ class Explainer {
       case Kind::Sync:
         return "synchronises with another thread";
       case Kind::Fault:
+        if (is_stopped_by_heap(v)) return "is stopped by its heap";
         return "crashes with " + describe_signal(arrival.signal);
       default:
         return task.runtime().in_ipmon(task.registers.rip) ? "is in IP-MON" : "is still running";
@@ -98,7 +104,8 @@ class Explainer {
                            .state = state_of(v),
                            .has_run_on = v == 0 && leader_has_run_on(),
                            .backtrace = views_[v].backtrace()};
-    if (thread_.arrivals[v].kind == Kind::Fault && !thread_.task(v).death()) {
+    if (thread_.arrivals[v].kind == Kind::Fault && !thread_.task(v).death() &&
+        !is_stopped_by_heap(v)) {
       variant.instruction = views_[v].next_instruction();
       variant.registers = named_registers(views_[v].registers());
     }
@@ -106,7 +113,8 @@ class Explainer {
   }
 
   void conclude(const std::string& what, const char* kind, std::string hint) {
-    const bool is_at_call = leader_.kind == Kind::Call && divergence_.cause != Cause::Killed;
+    const bool is_at_call = leader_.kind == Kind::Call && divergence_.cause != Cause::Killed &&
+                            divergence_.cause != Cause::Heap;
     const std::string place =
         is_at_call ? " at " + CallText(leader_.number, leader_.record.arguments()).str() : "";
     finding_.headline = fmt::format(
@@ -149,10 +157,30 @@ class Explainer {
       case Cause::Injected:
         return conclude("the divergence was injected", "injected",
                         "the variants agreed, and --inject-divergence chose this call");
+      case Cause::Heap:
+        return explain_heap(odd);
       case Cause::Stall:
         return conclude(odd + " kept the others waiting beyond --stall-timeout", "stall",
                         "it is in a loop or a long computation that the others are not in, or it "
                         "polls for another thread; a longer timeout tells which");
+    }
+  }
+
+  void explain_heap(const std::string& odd) {
+    finding_.call.clear();
+    switch (static_cast<heap::Misuse>(thread_.task(odd_).registers.rdi)) {
+      case heap::Misuse::Overflow:
+        return conclude(
+            odd + " found a damaged heap block", "heap",
+            "the program has written past the end of the block that it now frees or resizes");
+      case heap::Misuse::Underflow:
+        return conclude(
+            odd + " found a damaged heap block", "heap",
+            "the program has written just before the block that it now frees or resizes");
+      default:
+        return conclude(
+            odd + " gave its heap a pointer that is no live block", "heap",
+            "the block was freed already, or the pointer is damaged or never came from malloc");
     }
   }
 
@@ -265,7 +293,17 @@ class Explainer {
                thread_.run.settings.layout != loader::Layout::Identical) {
       finding_.hint = "AddressSanitizer computes with addresses, and needs --layout identical";
     }
+    if (finding_.kind == "derived" || finding_.kind == "control-flow") {
+      if (!thread_.space().builds.empty()) {
+        notes.emplace_back("The variants run different builds, which must make the same calls.");
+      } else if (thread_.run.variants[0].map.is_scattered()) {
+        notes.emplace_back(
+            "Under --layout scattered, uninitialised memory and the order of addresses differ too. "
+            "A program that sorts or hashes by address needs --layout mirrored.");
+      }
+    }
     if (thread_.run.settings.layout == loader::Layout::Identical &&
+        thread_.space().builds.empty() && thread_.run.settings.variant_variables.empty() &&
         (divergence_.cause == Cause::Arguments || divergence_.cause == Cause::Arrivals)) {
       notes.emplace_back(
           "The layouts are identical, so some input has reached the variants past the monitor.");

@@ -84,9 +84,15 @@ void VariantView::read_mappings() {
   const Task& task = thread_.task(variant_);
   const std::vector<Mapping> mappings = task.memory().mappings();
   std::map<FileId, std::shared_ptr<const image::Object>> objects;
+  const std::vector<Build>& builds = thread_.space().builds;
   for (const Mapping& mapping : mappings) {
     const CodeMapping* code = thread_.space().code_at(in_leader(mapping.range.start));
-    if (code != nullptr && mapping.file.inode != 0) objects[mapping.file] = code->code->object;
+    if (mapping.file.inode == 0) continue;
+    if (!builds.empty() && builds[variant_].image.contains(mapping.range.start)) {
+      objects[mapping.file] = builds[variant_].code->object;
+    } else if (code != nullptr) {
+      objects[mapping.file] = code->code->object;
+    }
   }
   for (const Mapping& mapping : mappings) {
     image::Mapping& seen = space_.mappings.emplace_back(
@@ -100,6 +106,11 @@ void VariantView::read_mappings() {
     } else if (mapping.range.start == task.runtime().vdso()) {
       seen.path = "[vdso]";
       seen.object = vdso_object;
+    } else if (thread_.space().is_heap_code(variant_, mapping.range.start)) {
+      if (const CodeMapping* heap = thread_.space().code_at(in_leader(mapping.range.start))) {
+        seen.path = heap->path;
+        seen.object = [object = heap->code->object] { return object; };
+      }
     }
   }
 }
@@ -147,7 +158,7 @@ std::optional<AddressMeaning> VariantView::meaning_of(uint64_t value) const {
 
   if (const auto place = space_.locate(value)) {
     const std::string file = place->path.substr(place->path.rfind('/') + 1);
-    const bool is_own = thread_.space().executable.contains(in_leader(value));
+    const bool is_own = thread_.space().image_of(variant_).contains(value);
     if (mapping->executable) {
       return AddressMeaning{is_own ? "a code address" : "a library address",
                             to_string(symbolizer_.frames_at(value, space_).back())};

@@ -184,9 +184,11 @@ void restore_pointers(Thread& thread, int64_t result) {
         uint64_t& word = words[index];
         if (is_signalfd) {
           const size_t offset = index * sizeof word % sizeof(signalfd_siginfo);
-          if (offset == offsetof(signalfd_siginfo, ssi_ptr)) word = thread.run.translate(word, v);
+          if (offset == offsetof(signalfd_siginfo, ssi_ptr)) {
+            word = thread.run.counterparts.of(thread, word, v);
+          }
         } else if (channel->second.peer == kNotifications) {
-          word = thread.run.translate(word, v);
+          word = thread.run.counterparts.of(thread, word, v);
         } else if (process.sent_pointers.contains(word)) {
           word = process.sent_pointers.at(word)[v];
         } else if (process.older_pointers.contains(word)) {

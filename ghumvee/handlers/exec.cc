@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "ghumvee/handlers/builds.h"
+#include "ghumvee/handlers/environments.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/load.h"
 #include "ghumvee/handlers/staged_calls.h"
@@ -17,7 +19,12 @@ namespace {
 
 void exec_follower(Thread& thread, unsigned variant, const Descriptor& file) {
   Task& task = thread.task(variant);
-  int64_t result = lend(task, thread.process->pids[variant], file, O_RDONLY);
+  const bool has_build = is_leaders_build(thread.run, file);
+  const Descriptor build(
+      has_build ? open(thread.run.variants[variant].build.c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  int64_t result = has_build && !build ? -errno
+                                       : lend(task, thread.process->pids[variant],
+                                              has_build ? build : file, O_RDONLY);
   if (result >= 0) {
     // An empty path, which is also the only argument, and an empty environment.
     const uint64_t scratch = task.runtime().scratch();
@@ -113,15 +120,17 @@ void start_program(Thread& thread, const std::function<void(const Descriptor&)>&
   if (!is_movable(*code) && settings.require_pie) {
     throw refuse_program("it is not position-independent, and --require-pie is set");
   }
-  if (!is_movable(*code) && thread.size() > 1 && settings.layout != loader::Layout::Identical) {
-    thread.report_gap("not-pie", process.path, "its image is at one address in all variants");
-  }
 
   exec_followers(file);
   leave_old_program(thread);
   find_hardening(thread);
   choose_thread_mode(thread, *code);
-  const loader::StartInfo info = load_program(thread, code);
+  const loader::StartInfo info = load_program(thread, code, is_leaders_build(thread.run, file));
+  const bool is_shared =
+      thread.space().builds.empty() ? !is_movable(*code) : builds_overlap(thread);
+  if (is_shared && thread.size() > 1 && settings.layout != loader::Layout::Identical) {
+    thread.report_gap("not-pie", process.path, "its image is at one address in all variants");
+  }
   note_lost_privileges(thread, file, info);
   thread.run.observer.program_loaded(thread);
 }
@@ -132,6 +141,7 @@ void handle_exec(Thread& thread) {
   std::string name(std::max<int64_t>(thread.leader().memory().string_length(path, PATH_MAX), 0), 0);
   thread.leader().memory().read(path, name.data(), name.size());
 
+  process.environments = passed_environments(thread);
   const auto run = [&](const syscalls::Arguments& args) {
     process.state = Process::State::Executing;
     process.executing = &thread;

@@ -55,6 +55,9 @@ class Attacher {
   std::optional<Obstacle> attach(const image::Symbol& symbol, uint64_t address,
                                  image::Output output) {
     if (symbol.kind == image::SymbolKind::Resolver) return Obstacle{"it is an indirect function"};
+    if (!thread_.space().builds.empty() && thread_.space().executable.contains(address)) {
+      return Obstacle{"each variant has another build of it"};
+    }
     const std::optional<PerVariant> trampolines = trampolines_for(address);
     if (!trampolines) return Obstacle{"there is no room for a trampoline near it"};
     image::FunctionCode function = code_of(object_, symbol);

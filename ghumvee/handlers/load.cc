@@ -7,8 +7,10 @@
 #include <cstring>
 
 #include "ghumvee/base/random.h"
+#include "ghumvee/handlers/environments.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/room.h"
 #include "loader/plan/twins.h"
 #include "replication/results.h"
 #include "syncagents/protocol/agent.h"
@@ -84,19 +86,43 @@ uint64_t alignment_of(const Code& code) {
   return alignment;
 }
 
+// One variant, as its exec has left it.
+struct Start {
+  std::shared_ptr<const Code> code;
+  KernelLayout before;
+  loader::StartInfo info;  // the leader's, but for what describes a build or an environment
+  // Where its own kernel, or the leader's, had put the images that `info` refers to.
+  uint64_t described_executable = 0;
+  uint64_t described_interpreter = 0;
+  Range executable;  // from now on
+};
+
 class Loader {
  public:
-  Loader(Thread& thread, std::shared_ptr<const Code> executable)
-      : thread_(thread), space_(thread.space()), executable_(std::move(executable)) {}
+  Loader(Thread& thread, std::shared_ptr<const Code> executable, bool has_builds)
+      : thread_(thread),
+        space_(thread.space()),
+        executable_(std::move(executable)),
+        has_builds_(has_builds) {}
 
   loader::StartInfo load() {
-    survey();
+    for (unsigned variant = 0; variant < thread_.size(); ++variant) survey(variant);
+    choose_environments();
     while (!plan()) {
     }
-    for (unsigned variant = 0; variant < thread_.size(); ++variant) move_variant(variant);
-    register_image(before_[0].executable, space_.executable.start, executable_);
-    register_image(before_[0].interpreter, space_.interpreter.start, open_interpreter());
-    return info_;
+    for (const Start& start : starts_) {
+      if (has_builds_) space_.builds.push_back({start.executable, start.code});
+    }
+    std::vector<loader::StartInfo> infos;
+    for (unsigned variant = 0; variant < thread_.size(); ++variant)
+      infos.push_back(final_info(variant));
+    const std::vector<uint64_t> paddings = loader::even_out_stacks(
+        infos, space_.places.stack_padding, leader_map().is_scattered(), secret_random);
+    for (unsigned variant = 0; variant < thread_.size(); ++variant) {
+      move_variant(variant, infos[variant], paddings[variant]);
+    }
+    register_images();
+    return starts_[0].info;
   }
 
  private:
@@ -112,8 +138,12 @@ class Loader {
     }
   }
 
-  void survey() {
-    const Memory memory = thread_.leader().memory();
+  [[nodiscard]] const replication::AddressMap& leader_map() const {
+    return thread_.run.variants[0].map;
+  }
+
+  [[nodiscard]] Start read_start(unsigned variant, std::shared_ptr<const Code> code) const {
+    const Memory memory = thread_.task(variant).memory();
     std::vector<Mapping> mappings = memory.mappings();
     const auto holding = [&](uint64_t address) {
       const auto found = std::ranges::find_if(
@@ -121,62 +151,147 @@ class Loader {
       if (found == mappings.end()) fail("its entry point or its stack is not mapped");
       return *found;
     };
-    const uint64_t pointer = thread_.leader().registers.rsp;
+    const uint64_t pointer = thread_.task(variant).registers.rsp;
     std::vector<uint8_t> stack(holding(pointer).range.end - pointer);
     if (!memory.read(pointer, stack.data(), stack.size())) {
       fail("its memory cannot be read; is process_vm_readv forbidden here?");
     }
     std::optional<loader::StartInfo> info = loader::parse_stack(stack, pointer);
     if (!info) fail("its start-up stack has an unknown form");
-    info_ = std::move(*info);
 
-    const FileId executable = holding(info_.get(AT_ENTRY)).file;
-    before_.push_back(sort_mappings(std::move(mappings), executable));
-    for (unsigned variant = 1; variant < thread_.size(); ++variant) {
-      before_.push_back(sort_mappings(thread_.task(variant).memory().mappings(), executable));
-      if (!is_same_image(before_[0].executable, before_.back().executable) ||
-          !is_same_image(before_[0].interpreter, before_.back().interpreter)) {
-        fail("it or its interpreter is not the same file in all variants");
+    const FileId executable = holding(info->get(AT_ENTRY)).file;
+    Start start{std::move(code), sort_mappings(std::move(mappings), executable), std::move(*info)};
+    start.described_executable = extent(start.before.executable).start;
+    start.described_interpreter = extent(start.before.interpreter).start;
+    return start;
+  }
+
+  [[nodiscard]] Start read_build(unsigned variant) const {
+    const std::string link = fmt::format("/proc/{}/exe", thread_.process->pids[variant]);
+    auto code = thread_.run.code.get(Descriptor(open(link.c_str(), O_RDONLY | O_CLOEXEC)));
+    if (!code) fail(fmt::format("variant {}'s build cannot be read", variant));
+    Start start = read_start(variant, std::move(code));
+    const loader::StartInfo own = std::exchange(start.info, starts_[0].info);
+    for (const uint64_t type : {AT_PHDR, AT_PHNUM, AT_ENTRY, AT_BASE})
+      start.info.set(type, own.get(type));
+    if (!is_same_image(starts_[0].before.interpreter, start.before.interpreter)) {
+      throw Failure(
+          fmt::format("cannot run {} as variant {}: the builds must all be static, or all use "
+                      "the same dynamic linker",
+                      read_link(link), variant),
+          kExitCannotExecute);
+    }
+    return start;
+  }
+
+  void survey(unsigned variant) {
+    if (variant == 0) return starts_.push_back(read_start(0, executable_));
+    if (has_builds_) return starts_.push_back(read_build(variant));
+    const KernelLayout& leader = starts_[0].before;
+    Start start = starts_[0];
+    start.before =
+        sort_mappings(thread_.task(variant).memory().mappings(), leader.executable.front().file);
+    if (!is_same_image(leader.executable, start.before.executable) ||
+        !is_same_image(leader.interpreter, start.before.interpreter)) {
+      fail("it or its interpreter is not the same file in all variants");
+    }
+    starts_.push_back(std::move(start));
+  }
+
+  void choose_environments() {
+    std::vector<Environment> passed = std::exchange(thread_.process->environments, {});
+    for (unsigned variant = 0; variant < thread_.size(); ++variant) {
+      Environment& own = starts_[variant].info.environment;
+      if (thread_.process->is_first_program) {
+        own = first_environment(thread_.run.settings, variant, std::move(own));
+      } else if (!passed.empty()) {
+        own = std::move(passed[variant]);
       }
     }
   }
 
-  // False if something would land where the kernel has put something else.
+  // The leader's address for an image.
+  uint64_t place_image(uint64_t size, uint64_t alignment) {
+    return Room(thread_, true).place(size, alignment, [](uint64_t address) {
+      return static_cast<int64_t>(address);
+    });
+  }
+
+  // False if something would land on something else, such as what the kernel has put there.
   bool plan() {
-    const KernelLayout& leader = before_[0];
-    const replication::AddressMap& map = thread_.run.variants[0].map;
-    const uint64_t alignment = alignment_of(*executable_);
-    const bool executable_stack = (leader.stack.protection & PROT_EXEC) != 0;
-    const loader::Places& places = space_.places =
+    const KernelLayout& leader = starts_[0].before;
+    const replication::AddressMap& map = leader_map();
+    uint64_t alignment = kPageSize;
+    uint64_t largest = 0;
+    for (const Start& start : starts_) {
+      alignment = std::max(alignment, alignment_of(*start.code));
+      largest = std::max(largest, extent(start.before.executable).size());
+    }
+    const bool executable_stack = std::ranges::any_of(starts_, [](const Start& start) {
+      return (start.before.stack.protection & PROT_EXEC) != 0;
+    });
+    loader::Places& places = space_.places =
         loader::draw_places(alignment, executable_stack, secret_random);
     if (thread_.run.settings.match_hashes) space_.places = loader::fit_twins(places);
+    if (map.is_scattered()) loader::make_way_for_cells(places, secret_random);
     space_.code_room = replication::Allocator(map.at(places.code));
     space_.mapped_room = replication::Allocator(map.at(places.mapped));
 
-    const loader::StackImage stack =
-        build_stack(info_, map.at(places.stack_top), places.stack_padding);
-    std::vector<Range> targets{{stack.pointer - 2 * kFirstStackSize, map.at(places.stack_top)}};
-    space_.executable = extent(leader.executable);
-    if (is_movable(*executable_)) {
-      const uint64_t start = map.at(places.executable) + space_.executable.start % alignment;
-      targets.push_back(space_.executable = {start, start + space_.executable.size()});
-    }
+    const uint64_t home = map.is_scattered() ? place_image(largest + alignment, alignment)
+                                             : map.at(places.executable);
     space_.interpreter = extent(leader.interpreter);
-    if (info_.get(AT_BASE) != 0) {
+    if (starts_[0].info.get(AT_BASE) != 0) {
       const uint64_t size = space_.interpreter.size();
-      const auto start = static_cast<uint64_t>(space_.code_room.place(
-          size, kPageSize, [](uint64_t address) { return static_cast<int64_t>(address); }));
-      targets.push_back(space_.interpreter = {start, start + size});
+      space_.interpreter = Range{0, size}.shifted(place_image(size, kPageSize));
+      if (space_.interpreter.overlaps({home, home + largest + alignment})) return false;
     }
     for (unsigned variant = 0; variant < thread_.size(); ++variant) {
-      for (const Range& target : targets) {
-        const Range own =
-            target.shifted(thread_.run.translate(target.start, variant) - target.start);
-        const auto overlaps = [&](const Mapping& mapping) { return mapping.range.overlaps(own); };
-        if (std::ranges::any_of(before_[variant].all, overlaps)) return false;
-      }
+      if (!plan_variant(variant, home)) return false;
     }
+    space_.executable = starts_[0].executable;
     return true;
+  }
+
+  bool plan_variant(unsigned variant, uint64_t home) {
+    Start& start = starts_[variant];
+    const uint64_t top = thread_.run.variants[variant].map.address_of(space_.places.stack_top);
+    const uint64_t pointer = build_stack(start.info, top, space_.places.stack_padding).pointer;
+    std::vector<Range> targets{{pointer - 2 * kFirstStackSize, top}};
+    start.executable = extent(start.before.executable);
+    if (is_movable(*start.code)) {
+      const uint64_t within = start.described_executable % alignment_of(*start.code);
+      start.executable =
+          Range{0, start.executable.size()}.shifted(thread_.run.translate(home, variant) + within);
+      targets.push_back(start.executable);
+    }
+    if (start.info.get(AT_BASE) != 0) {
+      targets.push_back(Range{0, space_.interpreter.size()}.shifted(interpreter_in(variant)));
+    }
+    return std::ranges::none_of(start.before.all, [&](const Mapping& mapping) {
+      return std::ranges::any_of(targets,
+                                 [&](Range target) { return mapping.range.overlaps(target); });
+    });
+  }
+
+  [[nodiscard]] uint64_t interpreter_in(unsigned variant) const {
+    return thread_.run.translate(space_.interpreter.start, variant);
+  }
+
+  [[nodiscard]] loader::StartInfo final_info(unsigned variant) const {
+    const Start& start = starts_[variant];
+    const loader::Runtime& runtime = thread_.task(variant).runtime();
+    loader::StartInfo info = start.info;
+    for (const uint64_t type : {AT_PHDR, AT_ENTRY}) {
+      info.set(type, info.get(type) - start.described_executable + start.executable.start);
+    }
+    if (info.get(AT_BASE) != 0) {
+      info.set(AT_BASE, info.get(AT_BASE) - start.described_interpreter + interpreter_in(variant));
+    }
+    info.set(AT_SYSINFO_EHDR, runtime.vdso());
+    if (space_.thread_mode != ThreadMode::Serial) {
+      info.auxiliary.push_back({MVEE_AT_AGENT, runtime.agent()});
+    }
+    return info;
   }
 
   // Until the stub's page is there, its first instructions stand in for those at the entry point.
@@ -213,42 +328,33 @@ class Loader {
     return distance;
   }
 
-  void move_variant(unsigned variant) {
+  void move_variant(unsigned variant, const loader::StartInfo& info, uint64_t padding) {
     Task& task = thread_.task(variant);
-    const KernelLayout& before = before_[variant];
+    const KernelLayout& before = starts_[variant].before;
     const replication::AddressMap& map = thread_.run.variants[variant].map;
-    const loader::Places& places = space_.places;
-    const uint64_t executable = thread_.run.translate(space_.executable.start, variant);
-    const uint64_t interpreter = thread_.run.translate(space_.interpreter.start, variant);
 
     install_stub(task);
-    const uint64_t executable_moved = move_image(task, before.executable, executable);
-    const uint64_t interpreter_moved = move_image(task, before.interpreter, interpreter);
+    const uint64_t executable_moved =
+        move_image(task, before.executable, starts_[variant].executable.start);
+    const uint64_t interpreter_moved =
+        move_image(task, before.interpreter, interpreter_in(variant));
     // A kernel that seals its vDSO in place leaves it unused.
     for (const Range& range : before.obsolete) task.call(SYS_munmap, {range.start, range.size()});
 
-    loader::StartInfo info = info_;
-    for (const uint64_t type : {AT_PHDR, AT_ENTRY}) {
-      info.set(type, info.get(type) - extent(before_[0].executable).start + executable);
-    }
-    if (info.get(AT_BASE) != 0) {
-      info.set(AT_BASE, info.get(AT_BASE) - extent(before_[0].interpreter).start + interpreter);
-    }
-    info.set(AT_SYSINFO_EHDR, task.runtime().vdso());
-    if (space_.thread_mode != ThreadMode::Serial) {
-      info.auxiliary.push_back({MVEE_AT_AGENT, task.runtime().agent()});
-    }
-    const uint64_t top = map.at(places.stack_top);
-    const loader::StackImage stack = build_stack(info, top, places.stack_padding);
+    const uint64_t top = map.address_of(space_.places.stack_top);
+    const loader::StackImage stack = build_stack(info, top, padding);
     const uint64_t bottom = replication::align_down(stack.pointer) - first_stack_size();
     require(task, "map its stack", SYS_mmap,
             {bottom, top - bottom, static_cast<uint64_t>(before.stack.protection),
              kFreshMapping | MAP_GROWSDOWN | MAP_STACK});
     task.memory().write(stack.pointer, stack.bytes.data(), stack.bytes.size());
 
+    const loader::Places places =
+        map.is_scattered() ? loader::draw_places(kPageSize, false, secret_random) : space_.places;
     const Range heap = map.at(places.heap);
     space_.block->private_memory[variant] = {
-        heap, replication::Allocator(map.at(places.private_mappings))};
+        heap, replication::Allocator(map.at(places.private_mappings),
+                                     map.is_scattered() ? secret_random() | 1 : 0)};
     describe_to_kernel(task, before.executable, executable_moved, heap, stack);
     if (variant != 0 && !thread_.process->is_first_program) name_follower(task);
 
@@ -261,8 +367,8 @@ class Loader {
   }
 
   [[nodiscard]] uint64_t first_stack_size() const {
-    const uint64_t used = before_[0].stack.range.end - leader_pointer_;
-    const uint64_t free = replication::align_down(before_[0].stack.range.size() - used);
+    const uint64_t used = starts_[0].before.stack.range.end - leader_pointer_;
+    const uint64_t free = replication::align_down(starts_[0].before.stack.range.size() - used);
     return std::min(free, kFirstStackSize);
   }
 
@@ -297,15 +403,15 @@ class Loader {
   }
 
   void name_follower(Task& task) {
-    const std::string& path = info_.pointees[AT_EXECFN];
+    const std::string& path = starts_[0].info.pointees[AT_EXECFN];
     const std::string name = path.substr(path.rfind('/') + 1, 15);
     task.memory().write(task.runtime().scratch(), name.c_str(), name.size() + 1);
     task.call(SYS_prctl, {PR_SET_NAME, task.runtime().scratch()});
   }
 
   [[nodiscard]] std::shared_ptr<const Code> open_interpreter() const {
-    if (before_[0].interpreter.empty()) return nullptr;
-    const Mapping& first = before_[0].interpreter.front();
+    if (starts_[0].before.interpreter.empty()) return nullptr;
+    const Mapping& first = starts_[0].before.interpreter.front();
     const Descriptor file(open(first.name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0 || status.st_ino != first.file.inode)
@@ -313,20 +419,42 @@ class Loader {
     return thread_.run.code.get(file);
   }
 
-  void register_image(const Image& image, uint64_t start, const std::shared_ptr<const Code>& code) {
+  static std::vector<CodeMapping> code_in(const Image& image, uint64_t start,
+                                          const std::shared_ptr<const Code>& code) {
+    std::vector<CodeMapping> found;
     for (const Mapping& part : image) {
       if (!code || (part.protection & PROT_EXEC) == 0 || part.file.inode == 0) continue;
-      register_code(thread_, {part.range.shifted(start - extent(image).start), part.offset, code,
-                              part.name, (part.protection & PROT_WRITE) != 0});
+      found.push_back({part.range.shifted(start - extent(image).start), part.offset, code,
+                       part.name, (part.protection & PROT_WRITE) != 0});
+    }
+    return found;
+  }
+
+  void register_images() {
+    for (unsigned variant = 0; has_builds_ && variant < thread_.size(); ++variant) {
+      const Start& start = starts_[variant];
+      for (const CodeMapping& part :
+           code_in(start.before.executable, start.executable.start, start.code)) {
+        patch_code(thread_, variant, part);
+      }
+    }
+    const KernelLayout& leader = starts_[0].before;
+    for (CodeMapping& part : code_in(leader.executable, space_.executable.start, executable_)) {
+      part.was_writable |= has_builds_;  // a follower has other code at its sites
+      register_code(thread_, part);
+    }
+    for (const CodeMapping& part :
+         code_in(leader.interpreter, space_.interpreter.start, open_interpreter())) {
+      register_code(thread_, part);
     }
   }
 
   Thread& thread_;
   AddressSpace& space_;
   std::shared_ptr<const Code> executable_;
+  bool has_builds_;
   uint64_t leader_pointer_ = thread_.leader().registers.rsp;
-  loader::StartInfo info_;
-  std::vector<KernelLayout> before_;
+  std::vector<Start> starts_;
 };
 
 }  // namespace
@@ -337,8 +465,9 @@ bool is_movable(const Code& executable) {
   return header.e_type == ET_DYN;
 }
 
-loader::StartInfo load_program(Thread& thread, const std::shared_ptr<const Code>& executable) {
-  return Loader(thread, executable).load();
+loader::StartInfo load_program(Thread& thread, const std::shared_ptr<const Code>& executable,
+                               bool has_builds) {
+  return Loader(thread, executable, has_builds).load();
 }
 
 }  // namespace mvee

@@ -13,6 +13,8 @@ namespace mvee {
 bool is_movable(const Code& executable);
 
 // Precondition: every task is stopped at its exec. Returns what the leader's kernel passed.
-loader::StartInfo load_program(Thread& thread, const std::shared_ptr<const Code>& executable);
+// With `has_builds`, each follower has executed its own.
+loader::StartInfo load_program(Thread& thread, const std::shared_ptr<const Code>& executable,
+                               bool has_builds);
 
 }  // namespace mvee

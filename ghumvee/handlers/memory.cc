@@ -1,14 +1,16 @@
-// Mappings that are compared: they lie at the same offset in every variant's slice.
+// Mappings that are compared: they lie at the same place in every variant's slice.
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/heap.h"
 #include "ghumvee/handlers/held_stores.h"
 #include "ghumvee/handlers/implicit_inputs.h"
 #include "ghumvee/handlers/mapping.h"
 #include "ghumvee/handlers/proc_files.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/parallel.h"
+#include "ghumvee/process/room.h"
 #include "ghumvee/tracee/lending.h"
 #include "replication/results.h"
 
@@ -31,12 +33,12 @@ void release(AddressSpace& space, Range range) {
 }
 
 // ld.so maps a library read-only or reserves room for it first, and makes parts executable later.
-replication::Allocator& room_for(Thread& thread, uint64_t protection, uint64_t flags) {
+Room room_for(Thread& thread, uint64_t protection, uint64_t flags) {
   AddressSpace& space = thread.space();
   const bool by_loader = space.interpreter.contains(thread.leader().registers.rip);
   const bool is_code = (protection & PROT_EXEC) != 0 || (flags & MAP_DENYWRITE) != 0 ||
                        (by_loader && protection == PROT_NONE);
-  return is_code ? space.code_room : space.mapped_room;
+  return {thread, is_code, (flags & (MAP_ANONYMOUS | MAP_STACK)) == MAP_ANONYMOUS};
 }
 
 int64_t map_leader(Thread& thread) {
@@ -57,8 +59,8 @@ int64_t map_leader(Thread& thread) {
     if (result < 0) thread.leader().call(SYS_munmap, {address, args[1]});
     return result;
   };
-  replication::Allocator& room = room_for(thread, args[2], args[3]);
-  if (room.used().contains(args[0], args[1])) {
+  const Room room = room_for(thread, args[2], args[3]);
+  if (room.accepts_hint(args[0], args[1])) {
     if (const int64_t hinted = map_at(replication::align_down(args[0])); hinted >= 0) return hinted;
   }
   return room.place(args[1], replication::alignment_for(args[1], args[0]), map_at);
@@ -72,7 +74,7 @@ void check_disjoint(Thread& thread, const PerVariant& addresses, uint64_t protec
   }
   const AddressSpace& space = thread.space();
   if (space.executable.contains(addresses[0])) return;  // reported when it was loaded
-  if (layout == loader::Layout::Mirrored) {
+  if (moves_data(layout)) {
     thread.report_gap("fixed-address", thread.process->path,
                       "it asks for memory at a fixed address, which is the same in all variants");
   } else if ((protection & PROT_EXEC) != 0) {
@@ -231,13 +233,23 @@ bool map_followers(Thread& thread, uint64_t address, syscalls::Arguments args,
   return true;
 }
 
-void register_code(Thread& thread, const CodeMapping& mapping) {
+void patch_code(Thread& thread, unsigned variant, const CodeMapping& mapping) {
   for (const image::Patch& hook : mapping.code->hooks) {
     const uint64_t address = mapping.range.start + hook.file_offset - mapping.file_offset;
     if (!mapping.range.contains(address, hook.bytes.size())) continue;
-    for (unsigned v = 0; v < thread.size(); ++v) {
-      thread.task(v).patch(thread.run.translate(address, v), hook.bytes);
-    }
+    thread.task(variant).patch(address, hook.bytes);
+  }
+  if (thread.run.variants[0].map.is_scattered()) divert_allocator(thread, variant, mapping);
+}
+
+void register_code(Thread& thread, const CodeMapping& mapping) {
+  const uint64_t start = mapping.range.start;
+  // The loader has patched each build by itself.
+  const bool is_build = !thread.space().builds.empty() && thread.space().executable.contains(start);
+  for (unsigned v = 0; !is_build && v < thread.size(); ++v) {
+    CodeMapping own = mapping;
+    own.range = own.range.shifted(thread.run.translate(start, v) - start);
+    patch_code(thread, v, own);
   }
   attach_hooks(thread, mapping);
   thread.space().code[mapping.range.end] = mapping;
@@ -317,9 +329,12 @@ void handle_mremap(Thread& thread) {
   }
   AddressSpace& space = thread.space();
   restore_sites(thread, range_of(address, old_length));
+  const Room room = Room::around(thread, address);
   const int64_t result = replication::remap(
-      args, space.code_room.used().contains(address) ? space.code_room : space.mapped_room,
-      [&](uint64_t number, const syscalls::Arguments& own) {
+      args, room, [&](uint64_t number, const syscalls::Arguments& own) -> int64_t {
+        const bool grows_in_place =
+            number == SYS_mremap && (own[3] & MREMAP_FIXED) == 0 && new_length > old_length;
+        if (grows_in_place && !room.suits_followers(address, new_length)) return -ENOMEM;
         return thread.leader().call(number, own);
       });
   thread.set_result(result);

@@ -36,6 +36,12 @@ uint32_t judge_call(const Thread& thread, unsigned variant) {
       !replication::leaves_vdso(registers.call_number(), registers.arguments()[0])) {
     return SECCOMP_RET_ALLOW;
   }
+  // Nor of the calls by which mvee's heap gets its memory.
+  if (thread.space().is_heap_code(variant, registers.rip) &&
+      is_private_call(registers.call_number(), registers.arguments(),
+                      thread.space().block->private_memory[variant])) {
+    return SECCOMP_RET_ALLOW;
+  }
   seccomp_data call{static_cast<int>(registers.call_number()), AUDIT_ARCH_X86_64, registers.rip};
   std::ranges::copy(registers.arguments(), std::begin(call.args));
   return judge(thread.own_filter.get(), call).action;

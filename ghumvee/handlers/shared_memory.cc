@@ -6,6 +6,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/mapping.h"
 #include "ghumvee/process/merging.h"
+#include "ghumvee/process/room.h"
 #include "ghumvee/tracee/lending.h"
 #include "replication/results.h"
 
@@ -48,8 +49,7 @@ int64_t attach_leader(Thread& thread, uint64_t size) {
   const syscalls::Arguments args = thread.args();
   if (args[1] != 0) return thread.leader().call(SYS_shmat, args);
   if ((args[2] & SHM_REMAP) != 0) return -EINVAL;
-  AddressSpace& space = thread.space();
-  return ((args[2] & SHM_EXEC) != 0 ? space.code_room : space.mapped_room)
+  return Room(thread, (args[2] & SHM_EXEC) != 0)
       .place(size, replication::alignment_for(size), [&](uint64_t address) {
         const int64_t result = thread.leader().call(SYS_shmat, {args[0], address, args[2]});
         return result == -EINVAL ? -EEXIST : result;
@@ -177,7 +177,7 @@ void handle_shmat(Thread& thread) {
   }
   map_shadows(thread, start, {0, size, protection, MAP_SHARED}, object);
   if (args[1] != 0 && thread.size() > 1 && thread.args(1)[1] == args[1] &&
-      thread.run.settings.layout == loader::Layout::Mirrored) {
+      moves_data(thread.run.settings.layout)) {
     thread.report_gap("fixed-address", name, "it is at one address in all variants");
   }
 }

@@ -45,7 +45,7 @@ void handle_sigtimedwait(Thread& thread) {
   if (thread.process->pid() == thread.run.first_process()) thread.run.relay.accept(*signal);
   for (unsigned variant = 0; variant < thread.size(); ++variant) {
     thread.task(variant).memory().put(thread.args(variant)[1],
-                                      translate_signal(thread.run, *signal, variant));
+                                      translate_signal(thread, *signal, variant));
   }
 }
 

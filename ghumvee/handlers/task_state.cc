@@ -112,7 +112,7 @@ void handle_get_robust_list(Thread& thread) {
   const uint64_t head = thread.leader().memory().get<uint64_t>(args[1]).value_or(0);
   const uint64_t size = thread.leader().memory().get<uint64_t>(args[2]).value_or(0);
   for (unsigned v = 1; v < thread.size(); ++v) {
-    thread.task(v).memory().put(thread.args(v)[1], thread.run.translate(head, v));
+    thread.task(v).memory().put(thread.args(v)[1], thread.run.counterparts.of(thread, head, v));
     thread.task(v).memory().put(thread.args(v)[2], size);
   }
 }

@@ -176,17 +176,21 @@ Places search(const Object& object) {
 
 }  // namespace
 
-std::vector<Patch> implicit_input_patches(const Object& object) {
+std::vector<Patch> implicit_input_patches(const Object& object, Seeds seeds) {
   constexpr uint8_t kRexW = 0x08;
   const Places places = search(object);
   std::vector<Patch> patches = patch_random_instructions(object, places.random_candidates);
   for (const uint64_t offset : places.seed_shifts) {
-    patches.push_back({offset, {static_cast<uint8_t>(object.bytes()[offset] & ~kRexW)}});
+    const Bytes shift = object.bytes().subspan(offset);
+    Patch& patch = patches.emplace_back(Patch{offset, {static_cast<uint8_t>(shift[0] & ~kRexW)}});
+    if (seeds == Seeds::Narrowed) continue;
+    // and $0, with the same register
+    patch.bytes.insert(patch.bytes.end(), {0x83, static_cast<uint8_t>(0xe0 | (shift[2] & 7)), 0});
   }
   // jemalloc needs both of these, which spares searching most objects for it.
   if (has_dynamic_name(object, "madvise\0"sv) &&
       has_dynamic_name(object, "pthread_key_create\0"sv) && !is_glibc(object)) {
-    std::ranges::move(jemalloc_seed_patches(object), std::back_inserter(patches));
+    std::ranges::move(jemalloc_seed_patches(object, seeds), std::back_inserter(patches));
   }
   if (!exported_functions(object, "moz_arena_malloc").empty()) {
     std::ranges::move(heap_checker_seed_patches(object), std::back_inserter(patches));

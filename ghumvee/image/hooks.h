@@ -21,6 +21,10 @@ struct Patch {
   std::vector<uint8_t> bytes;
 };
 
-std::vector<Patch> implicit_input_patches(const Object& object);
+// What becomes of a seed that is an address. Not even its low bits agree under the scattered
+// layout, or between different builds; it is then replaced by 0.
+enum class Seeds : uint8_t { Narrowed, Dropped };
+
+std::vector<Patch> implicit_input_patches(const Object& object, Seeds seeds = Seeds::Narrowed);
 
 }  // namespace mvee::image

@@ -60,7 +60,8 @@ bool holds_jemalloc(const Object& object) {
 
 }  // namespace
 
-std::vector<Patch> jemalloc_seed_patches(const Object& object) {
+std::vector<Patch> jemalloc_seed_patches(const Object& object, Seeds seeds) {
+  constexpr uint8_t kNop = 0x90;
   constexpr uint8_t kRexW = 0x08;
   std::vector<Patch> patches;
   if (!holds_jemalloc(object)) return patches;
@@ -76,6 +77,7 @@ std::vector<Patch> jemalloc_seed_patches(const Object& object) {
         const Encoding& move = found->second;
         if (!move.is_wide() || move.reg != move.base || move.base == Register::Rsp) return;
         patches.push_back({found->first, {static_cast<uint8_t>(move.rex & ~kRexW)}});
+        if (seeds == Seeds::Dropped) patches.back().bytes.assign(move.length, kNop);
       });
     }
   }

@@ -1,5 +1,6 @@
 // The first half of a rendezvous: waiting for every variant.
 #include "ghumvee/arch/trapped.h"
+#include "ghumvee/handlers/builds.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/lockstep/rendezvous.h"
 #include "ghumvee/process/deferred.h"
@@ -130,8 +131,9 @@ bool Rendezvous::await_private_call(unsigned variant, Clock::time_point end) {
 bool Rendezvous::is_private(unsigned variant) const {
   const Registers& registers = thread_.task(variant).registers;
   return !thread_.own_group.group &&
-         is_private_call(registers.call_number(), registers.arguments(),
-                         thread_.space().block->private_memory[variant]) &&
+         (is_private_call(registers.call_number(), registers.arguments(),
+                          thread_.space().block->private_memory[variant]) ||
+          protects_own_build(thread_, variant)) &&
          own_filter_allows(thread_, variant);
 }
 
@@ -149,6 +151,9 @@ void Rendezvous::receive_fault(unsigned variant, const siginfo_t& signal) {
     return;
   if (task.runtime().in_ipmon(task.registers.rip)) return recover_ipmon(variant, signal.si_signo);
   thread_.arrivals[variant] = {.kind = Arrival::Kind::Fault, .signal = signal};
+  if (signal.si_signo == SIGILL && thread_.space().is_heap_code(variant, task.registers.rip)) {
+    throw Divergence{Divergence::Cause::Heap, variant};
+  }
   if (signal.si_signo != SIGILL && (signal.si_signo != SIGSEGV || signal.si_code != SI_KERNEL))
     return;
   std::array<uint8_t, 8> code{};

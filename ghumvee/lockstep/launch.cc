@@ -9,6 +9,7 @@
 #include <cstring>
 #include <future>
 
+#include "ghumvee/handlers/builds.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/lockstep/serve.h"
 #include "ghumvee/policy/filter.h"
@@ -155,6 +156,7 @@ Heritage::Heritage(const Settings& settings, const sigset_t& mask) : signal_mask
 
 std::function<void()> launch(Run& run, const Command& command, const Heritage& heritage) {
   run.serve = serve;
+  choose_builds(run, command);
   if (run.settings.demands_agents() && !run.settings.has_runtime()) {
     throw Failure(fmt::format(
         "--threads {} needs the patched C library, which scripts/runtime builds; there is no {}",
@@ -180,6 +182,8 @@ std::function<void()> launch(Run& run, const Command& command, const Heritage& h
   for (unsigned variant = 0; variant < run.size(); ++variant) {
     Child& child = (*children)[variant];
     child.command = command;
+    if (run.settings.variant_programs.contains(variant))
+      child.command.path = run.variants[variant].build;
     child.heritage = heritage;
     child.go = ends;
     process->pids.push_back(start_child(run, variant, child));

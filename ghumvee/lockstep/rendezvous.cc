@@ -6,6 +6,7 @@
 #include "ghumvee/arch/trapped.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/channels.h"
+#include "ghumvee/handlers/environments.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/held_stores.h"
 #include "ghumvee/handlers/scrubbing.h"
@@ -146,7 +147,7 @@ int Rendezvous::compare_arguments(unsigned tolerated) {
       throw Divergence{Divergence::Cause::Arrivals, variant};
     }
     if (const int error = error_in_every_variant(thread_, *difference)) return error;
-    if (sends_pointers_to_itself(thread_)) break;
+    if (sends_pointers_to_itself(thread_) || passes_own_variables(thread_)) break;
     scrubbed_ = scrub_message(thread_);
     if (scrubbed_) break;
     throw Divergence{Divergence::Cause::Arguments, variant, difference};
@@ -183,6 +184,7 @@ void Rendezvous::do_call() {
   if (error != 0) {
     thread_.set_result(-error);
   } else if (!apply_own_filter(thread_)) {
+    thread_.run.counterparts.remember(thread_);
     scrubbed_ ? send_scrubbed(thread_, *scrubbed_) : execute(thread_);
     if (is_log_line) adjust_tolerated_results(thread_);
   }

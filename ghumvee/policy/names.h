@@ -18,6 +18,7 @@ struct Named {
 // The default comes first in each list.
 inline constexpr auto kLayoutNames = std::to_array<Named<loader::Layout>>({
     {"mirrored", loader::Layout::Mirrored},
+    {"scattered", loader::Layout::Scattered},
     {"code", loader::Layout::Code},
     {"identical", loader::Layout::Identical},
 });

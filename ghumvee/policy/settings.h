@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,12 @@ struct DeclaredHook {
   unsigned buffer = 0;
   unsigned length = 0;
   std::string place;  // the file and line
+};
+
+// From --variant-env.
+struct VariantVariable {
+  unsigned variant = 0;
+  std::string entry;  // NAME=VALUE
 };
 
 enum class ThreadMode : uint8_t { Auto, Serial, Clocks, Partial, Total };
@@ -43,7 +50,13 @@ struct Settings {
   bool daemon = false;
   std::optional<std::chrono::duration<double>> stall_timeout;
   std::vector<DeclaredHook> hooks;
+  std::map<unsigned, std::string> variant_programs;  // from --variant-exec
+  std::vector<VariantVariable> variant_variables;
 
+  // Whether an object has the same offset in every variant's slice, private memory's drift aside.
+  [[nodiscard]] bool keeps_offsets() const {
+    return layout != loader::Layout::Scattered && variant_programs.empty();
+  }
   [[nodiscard]] bool has_runtime() const { return access(stand_ins.c_str(), F_OK) == 0; }
   [[nodiscard]] bool demands_agents() const { return threads > ThreadMode::Serial; }
   // The highest level of which IP-MON may come to take a call.

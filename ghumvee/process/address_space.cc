@@ -51,10 +51,26 @@ const CodeMapping* AddressSpace::code_at(uint64_t address) const {
   return found != code.end() && found->second.range.contains(address) ? &found->second : nullptr;
 }
 
+replication::AddressMap AddressSpace::map_of(unsigned variant) const {
+  replication::AddressMap map = run_.variants[variant].map;
+  if (!builds.empty()) map.own_build = builds[variant].image;
+  return map;
+}
+
+Range AddressSpace::image_of(unsigned variant) const {
+  if (!builds.empty()) return builds[variant].image;
+  return executable.shifted(run_.translate(executable.start, variant) - executable.start);
+}
+
+bool AddressSpace::is_heap_code(unsigned variant, uint64_t address) const {
+  return address - run_.translate(heap_code.start, variant) < heap_code.size();
+}
+
 bool AddressSpace::has_placed(unsigned variant, uint64_t address) const {
   constexpr uint64_t kStackRoom = 64 * replication::kGiB;
   const replication::AddressMap& own = run_.variants[variant].map;
   if (!own.contains(address)) return false;
+  if (own.is_scattered() && replication::band_at(own.offset_of(address)) != nullptr) return true;
   const uint64_t in_leader = own.translate(address, run_.variants[0].map);
   return executable.contains(in_leader) || code_room.used().contains(in_leader) ||
          mapped_room.used().contains(in_leader) ||
@@ -73,7 +89,16 @@ bool AddressSpace::overlaps_monitor(unsigned variant, Range range) const {
 }
 
 bool AddressSpace::agree(unsigned variant, const Item& leader, const Item& own) const {
-  if (agrees(run_.variants[0].map, leader, run_.variants[variant].map, own)) return true;
+  const replication::AddressMap ours = map_of(0);
+  const replication::AddressMap theirs = map_of(variant);
+  if (agrees(ours, leader, theirs, own)) return true;
+  if (!run_.settings.keeps_offsets() && leader.kind == Item::Kind::Cookie &&
+      own.kind == leader.kind && own.argument == leader.argument) {
+    // Counterparts gives each its own back. An int leaves the upper half as the stack had it.
+    const bool is_int = static_cast<uint32_t>(leader.value ^ own.value) == 0 &&
+                        ours.contains(leader.value) && theirs.contains(own.value);
+    return is_int || same_place(ours, leader.value, theirs, own.value);
+  }
   // A number that the program chose may happen to lie in somebody's slice.
   return leader.kind == Item::Kind::Address && own.kind == leader.kind &&
          own.argument == leader.argument && own.value == leader.value &&

@@ -80,11 +80,19 @@ struct HiddenMemory {
   unsigned total_heat = 0;
 };
 
+// One variant's executable under --variant-exec, in that variant's addresses.
+struct Build {
+  Range image;
+  std::shared_ptr<const Code> code;
+};
+
 // What a forked child does inherit.
 struct SpaceLayout {
   loader::Places places;
   Range executable;
   Range interpreter;
+  std::vector<Build> builds;  // empty if all variants run the same file
+  Range heap_code;            // under the scattered layout
   replication::Allocator code_room;
   replication::Allocator mapped_room;
   std::map<uint64_t, CodeMapping> code;      // by their end
@@ -106,6 +114,10 @@ class AddressSpace : public SpaceLayout {
   [[nodiscard]] std::shared_ptr<AddressSpace> fork() const;
 
   [[nodiscard]] const CodeMapping* code_at(uint64_t address) const;
+  [[nodiscard]] replication::AddressMap map_of(unsigned variant) const;
+  // The executable, in that variant's addresses.
+  [[nodiscard]] Range image_of(unsigned variant) const;
+  [[nodiscard]] bool is_heap_code(unsigned variant, uint64_t address) const;
   // Whether mvee has placed something there, as opposed to the program naming a number.
   [[nodiscard]] bool has_placed(unsigned variant, uint64_t address) const;
   // Whether the range, in that variant's addresses, holds anything of the monitors'.

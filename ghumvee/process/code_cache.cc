@@ -18,7 +18,7 @@ std::shared_ptr<const Code> CodeCache::get(const Descriptor& file) {
   if (!object) return nullptr;
   auto code = std::make_shared<Code>();
   code->object = object;
-  code->hooks = implicit_input_patches(*object);
+  code->hooks = implicit_input_patches(*object, seeds_);
   // The search has paged in all of the code, which would count as the monitor's memory.
   madvise(const_cast<uint8_t*>(object->bytes().data()), object->bytes().size(), MADV_DONTNEED);
 

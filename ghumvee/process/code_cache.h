@@ -19,12 +19,15 @@ struct Code {
 
 class CodeCache {
  public:
+  explicit CodeCache(image::Seeds seeds) : seeds_(seeds) {}
+
   // Null unless `file` is an ELF object.
   std::shared_ptr<const Code> get(const Descriptor& file);
 
  private:
   using Version = std::tuple<FileId, off_t, time_t, long>;
 
+  image::Seeds seeds_;
   std::mutex mutex_;
   std::map<Version, std::shared_ptr<const Code>> known_;
 };

@@ -38,6 +38,7 @@ struct Divergence {
     Stores,     // a mapped file is due stores that differ; see `file`
     Killed,     // the variant was killed from outside
     Tampering,  // the variant misused the monitor's code or buffers
+    Heap,       // the variant's heap found a damaged block or a bad pointer
     Stall,      // the variant kept the others waiting beyond --stall-timeout
     Injected,   // by --inject-divergence
   };

@@ -126,8 +126,8 @@ void fill_thread_blocks(Thread& thread) {
         .key = uint64_t{run.variants[v].key} << 32,
         .group = reinterpret_cast<replication::GroupBlock*>(group[v]),
         .process = reinterpret_cast<replication::ProcessBlock*>(hidden.process_block[v]),
-        .leader_map = run.variants[0].map,
-        .own_map = run.variants[v].map,
+        .leader_map = thread.space().map_of(0),
+        .own_map = thread.space().map_of(v),
         .gs_exchange = reinterpret_cast<ipmon::GsExchange*>(
             exchanges_gs(thread) ? task.runtime().gs_exchange() : 0),
         .staging = v == 0 ? ipmon::staging_below(task.ipmon_block) : 0,

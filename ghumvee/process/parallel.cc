@@ -37,6 +37,7 @@ bool can_run_in_parallel(Thread& thread) {
                       reason + ", so its threads run one at a time");
     return false;
   };
+  if (space.heap_code.size() != 0) return decline("the scattered layout's heap takes no locks");
   if (!space.shared.empty() || thread.group().has_others()) {
     return decline("it shares memory with other processes");
   }
@@ -61,7 +62,7 @@ bool can_run_in_parallel(Thread& thread) {
 void choose_thread_mode(Thread& thread, const Code& executable) {
   const Settings& settings = thread.run.settings;
   if (settings.threads != ThreadMode::Auto) return set_mode(thread, settings.threads);
-  const bool is_prepared = settings.ipmon != syscalls::Level::Off &&
+  const bool is_prepared = settings.ipmon != syscalls::Level::Off && settings.keeps_offsets() &&
                            image::uses_agents(*executable.object) && settings.has_runtime();
   set_mode(thread, is_prepared ? ThreadMode::Clocks : ThreadMode::Serial);
 }

@@ -60,6 +60,8 @@ struct Process {
 
   std::string path;  // of the executable
   bool is_first_program = false;
+  // What each variant has passed to the exec in progress, under --variant-env.
+  std::vector<std::vector<std::string>> environments;
   // It runs in its parent's address space, whose descriptor kinds and IP-MON are not its own.
   bool borrows_space = false;
   std::weak_ptr<Thread> suspended_parent;  // waits in vfork

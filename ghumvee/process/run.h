@@ -12,6 +12,7 @@
 
 #include "ghumvee/policy/settings.h"
 #include "ghumvee/process/code_cache.h"
+#include "ghumvee/process/counterparts.h"
 #include "ghumvee/process/observer.h"
 #include "ghumvee/process/own_files.h"
 #include "ghumvee/process/patrol.h"
@@ -28,6 +29,7 @@ struct Variant {
   replication::AddressMap map;
   loader::Runtime runtime;
   uint32_t key = 0;
+  std::string build;  // its path, under --variant-exec
 };
 
 struct CallCounts {
@@ -92,7 +94,8 @@ class Run {
   const Settings settings;
   Observer& observer;
   std::vector<Variant> variants;
-  CodeCache code;
+  CodeCache code{settings.keeps_offsets() ? image::Seeds::Narrowed : image::Seeds::Dropped};
+  Counterparts counterparts;
   std::vector<std::atomic<bool>> hook_matched =
       std::vector<std::atomic<bool>>(settings.hooks.size());
   Shadows shadows;

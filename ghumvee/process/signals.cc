@@ -65,14 +65,15 @@ SignalFate decide_fate(Thread& thread, siginfo_t& signal) {
   return SignalFate::Pass;
 }
 
-siginfo_t translate_signal(const Run& run, siginfo_t signal, unsigned variant) {
+siginfo_t translate_signal(const Thread& thread, siginfo_t signal, unsigned variant) {
   if (signal.si_code < 0 && signal.si_code != SI_TKILL && signal.si_code != SI_SIGIO) {
     const auto word = reinterpret_cast<uint64_t>(signal.si_value.sival_ptr);
-    signal.si_value.sival_ptr = reinterpret_cast<void*>(run.translate(word, variant));
+    signal.si_value.sival_ptr =
+        reinterpret_cast<void*>(thread.run.counterparts.of(thread, word, variant));
   }
   if (signal.si_signo == SIGSYS && signal.si_code == kBySeccomp) {
     const auto site = reinterpret_cast<uint64_t>(signal.si_call_addr);
-    signal.si_call_addr = reinterpret_cast<void*>(run.translate(site, variant));
+    signal.si_call_addr = reinterpret_cast<void*>(thread.run.translate(site, variant));
   }
   return signal;
 }
@@ -91,7 +92,7 @@ void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask) {
                        waiting_mask.value_or(thread.leader().signal_mask()));
     name_running_thread(thread);
     for (unsigned variant = thread.size(); variant-- > 0;) {
-      thread.task(variant).deliver(translate_signal(thread.run, signal, variant), waiting_mask);
+      thread.task(variant).deliver(translate_signal(thread, signal, variant), waiting_mask);
     }
     return;
   }
@@ -131,8 +132,8 @@ void repair_forced_signal(Thread& thread, unsigned variant, int signal) {
   Task& task = thread.task(variant);
   if (was_blocked) task.set_signal_mask(thread.blocked_signals);
   if (action.handler == SignalAction::kIgnore || (was_blocked && action.has_handler())) {
-    action.handler = thread.run.translate(action.handler, variant);
-    action.restorer = thread.run.translate(action.restorer, variant);
+    action.handler = thread.run.counterparts.of(thread, action.handler, variant);
+    action.restorer = thread.run.counterparts.of(thread, action.restorer, variant);
     // This comes before the rendezvous, so a parallel thread may be using the scratch page.
     const uint64_t place =
         thread.space().is_parallel() ? task.below_stack(sizeof action) : task.runtime().scratch();

@@ -22,6 +22,6 @@ void deliver_fault(Thread& thread);
 void repair_forced_signal(Thread& thread, unsigned variant, int signal);
 
 // The leader's details as that variant must see them.
-siginfo_t translate_signal(const Run& run, siginfo_t signal, unsigned variant);
+siginfo_t translate_signal(const Thread& thread, siginfo_t signal, unsigned variant);
 
 }  // namespace mvee

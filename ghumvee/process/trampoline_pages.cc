@@ -12,10 +12,11 @@ TrampolinePage* find_trampoline_page(Thread& thread, uint64_t site) {
   constexpr uint64_t kReach = replication::kGiB;
   std::vector<TrampolinePage>& pages = thread.space().trampoline_pages;
   for (TrampolinePage& page : pages) {
-    if (page.address[0] - site + kReach < 2 * kReach &&
-        page.used + kLargestTrampoline <= kPageSize) {
-      return &page;
+    bool suits = page.used + kLargestTrampoline <= kPageSize;
+    for (unsigned v = 0; suits && v < thread.size(); ++v) {
+      suits = page.address[v] - thread.run.translate(site, v) + kReach < 2 * kReach;
     }
+    if (suits) return &page;
   }
   for (uint64_t distance = kReach / 2; distance < kReach; distance += kReach / 64) {
     TrampolinePage page;

@@ -26,9 +26,13 @@ std::vector<AddressMap> draw_slices(Layout layout, unsigned variants, const Rand
 
   std::vector<AddressMap> maps;
   maps.reserve(variants);
+  uint64_t low_bits = layout == Layout::Scattered ? random() : 0;
   for (const uint64_t base : bases) {
+    const uint64_t key =
+        layout == Layout::Scattered ? (random() | 1) << 4 | (low_bits += 7) % 16 : 0;
     maps.push_back({.code = layout == Layout::Identical ? bases[0] : base,
-                    .data = layout == Layout::Mirrored ? base : bases[0]});
+                    .data = moves_data(layout) ? base : bases[0],
+                    .key = key});
   }
   return maps;
 }
@@ -58,6 +62,13 @@ Places draw_places(uint64_t executable_alignment, bool executable_stack, const R
   places.heap = {heap, heap + kWindow};
   places.private_mappings = {places.heap.end, below(zone::kPrivate.end)};
   return places;
+}
+
+void make_way_for_cells(Places& places, const Random& random) {
+  constexpr uint64_t kWindow = 64 * kGiB;
+  const auto below = [&](uint64_t end) { return draw_place({end - kWindow, end}, 0, random); };
+  places.code = {zone::kCode.start, below(replication::kBands.front().room.start)};
+  places.mapped = {zone::kMapped.end - kTiB, below(zone::kMapped.end)};
 }
 
 }  // namespace mvee::loader

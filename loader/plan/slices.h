@@ -31,4 +31,7 @@ struct Places {
 // An executable stack is code, and so lies in the zone that the `code` layout keeps apart.
 Places draw_places(uint64_t executable_alignment, bool executable_stack, const Random& random);
 
+// For the scattered layout, where `code` and `mapped` only take what finds no cell.
+void make_way_for_cells(Places& places, const Random& random);
+
 }  // namespace mvee::loader

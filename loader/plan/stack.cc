@@ -130,4 +130,25 @@ StackImage build_stack(const StartInfo& info, uint64_t top, uint64_t padding) {
   return image;
 }
 
+std::vector<uint64_t> even_out_stacks(std::span<const StartInfo> infos, uint64_t least,
+                                      bool are_scattered, const Random& random) {
+  using replication::kPageSize;
+  std::vector<uint64_t> depths;
+  for (const StartInfo& info : infos) {
+    depths.push_back(build_stack(info, replication::kUserSpaceEnd, least).bytes.size());
+  }
+  const uint64_t deepest = std::ranges::max(depths);
+  uint64_t low_bits = are_scattered ? random() : 0;
+  std::vector<uint64_t> paddings;
+  for (const uint64_t depth : depths) {
+    uint64_t wanted = deepest;
+    if (are_scattered) {
+      wanted = replication::align_up(deepest) + kPageSize -
+               (random() % 16 * 256 + (low_bits += 7) % 16 * 16);
+    }
+    paddings.push_back(least + wanted - depth);
+  }
+  return paddings;
+}
+
 }  // namespace mvee::loader

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "replication/address_map.h"
+#include "loader/plan/slices.h"
 
 namespace mvee::loader {
 
@@ -35,5 +35,11 @@ struct StackImage {
 };
 
 StackImage build_stack(const StartInfo& info, uint64_t top, uint64_t padding);
+
+// The padding for each variant's stack, at least `least`, such that the first stack pointers are
+// equally far from the top although the contents differ. If `are_scattered`, they only lie in the
+// same page, and no two end in the same byte.
+std::vector<uint64_t> even_out_stacks(std::span<const StartInfo> infos, uint64_t least,
+                                      bool are_scattered, const Random& random);
 
 }  // namespace mvee::loader

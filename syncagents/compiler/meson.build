@@ -21,7 +21,7 @@ endif
 
 plugin_folder = get_option('libdir') / 'mvee'
 order_plugin = shared_module(
-  'order', 'order.cc',
+  'order', 'order.cc', 'padding.cc',
   name_prefix: '',
   cpp_args: ['-fno-rtti', '-isystem', plugin_headers],
   include_directories: root_include,
@@ -44,6 +44,7 @@ foreach name, compiler : driven_compilers
         '-DMVEE_PLUGIN_BUILT="syncagents/compiler/order.so"',
         '-DMVEE_PLUGIN_INSTALLED="@0@/order.so"'.format(bindir_to_plugins),
       ],
+      'include_directories': root_include,
       'link_depends': order_plugin,
       'install': true,
     },

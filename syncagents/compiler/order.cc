@@ -28,6 +28,7 @@
 #include <tree-ssa-address.h>
 // clang-format on
 
+#include "syncagents/compiler/padding.h"
 #include "syncagents/protocol/slots.h"
 
 int plugin_is_GPL_compatible;
@@ -217,7 +218,7 @@ void write_note(void* /*event*/, void* type) {
 }  // namespace
 
 // Its arguments are `atomics`, `volatile` or `all` for the scope, `in=NAMES` for functions whose
-// scope is `all`, and `runtime`.
+// scope is `all`, `runtime`, and `variant=K`.
 int plugin_init(plugin_name_args* plugin_info, plugin_gcc_version* version) {
   if (strcmp(version->basever, gcc_version.basever) != 0) {
     error("%s was built for GCC %s, and this is %s; build mvee again", plugin_info->full_name,
@@ -239,6 +240,8 @@ int plugin_init(plugin_name_args* plugin_info, plugin_gcc_version* version) {
       names = plugin_info->argv[index].value;
     } else if (strcmp(key, "runtime") == 0) {
       note = MVEE_NOTE_RUNTIME;
+    } else if (strcmp(key, "variant") == 0 && plugin_info->argv[index].value != nullptr) {
+      register_padding(plugin_info->base_name, atoi(plugin_info->argv[index].value));
     } else {
       error("%s has no argument %qs", plugin_info->full_name, key);
       return 1;

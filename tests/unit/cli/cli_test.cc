@@ -144,14 +144,21 @@ TEST(CommandLine, NamesTheCauseOfBadUsage) {
       {{"-N", "-1", "ls"}, "from 1 to 8, not '-1'"},
       {{"-N", "2x", "ls"}, "from 1 to 8, not '2x'"},
       {{"-N", "ls"}, "from 1 to 8, not 'ls'"},
-      {{"--layout", "odd", "ls"}, "--layout must be mirrored, code or identical, not 'odd'"},
+      {{"--layout", "odd", "ls"},
+       "--layout must be mirrored, scattered, code or identical, not 'odd'"},
       {{"--ipmon", "never", "ls"}, "base or off, not 'never'"},
       {{"--require-pie=maybe", "ls"}, "true or false"},
       {{"--stall-timeout", "0", "ls"}, "above 0"},
       {{"--stall-timeout", "nan", "ls"}, "above 0"},
       {{"--stall-timeout", "inf", "ls"}, "above 0"},
       {{"--stall-timeout", "5s", "ls"}, "not '5s'"},
-      {{"--layout", "scattered", "ls"}, "'scattered' is not implemented yet"},
+      {{"--variant-exec", "ls", "ls"}, "must be K=PATH"},
+      {{"--variant-exec", "1=", "ls"}, "must be K=PATH"},
+      {{"--variant-exec", "2=ls", "ls"}, "numbered from 0 to 1"},
+      {{"--variant-exec", "1=ls", "--break", "main", "ls"}, "rules out breakpoints"},
+      {{"--variant-env", "1=NAME", "ls"}, "must be K=NAME=VALUE"},
+      {{"--variant-env", "-1=A=b", "ls"}, "K is a variant's number"},
+      {{"--variant-env", "2=A=b", "ls"}, "numbered from 0 to 1"},
       {{"--threads", "4", "ls"}, "must be auto, serial, clocks, partial or total, not '4'"},
       {{"--relax-temporal", "1.5", "ls"}, "must be a chance from 0 to 1, not '1.5'"},
       {{"--relax-temporal", "nan", "ls"}, "must be a chance from 0 to 1"},
@@ -168,7 +175,7 @@ TEST(CommandLine, PrintsHelpAndVersion) {
   EXPECT_FALSE(try_parse({"--help"}));
   EXPECT_THAT(testing::internal::GetCapturedStdout(),
               AllOf(StartsWith("mvee 0."), HasSubstr("[--] program"), HasSubstr("--stall-timeout"),
-                    Not(HasSubstr("--remote")), Not(HasSubstr("scattered"))));
+                    Not(HasSubstr("--remote")), HasSubstr("scattered")));
 }
 
 using ConfigFile = InScratch;
