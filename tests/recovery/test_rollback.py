@@ -214,6 +214,7 @@ def test_a_checkpoint_that_holds_the_bad_request_gives_way(server: Server) -> No
     for number in range(1, 4):
         assert server.ask("inc") == str(number)
         assert server.ask("leak") is None
+    assert server.ask("inc") == "4"
     report = server.stop()
     assert report["recovery"]["restarts"] == 0
     assert sum("kept diverging" in each.get("reason", "") for each in report["recoveries"]) == 3
