@@ -4,6 +4,7 @@
 // the one authority on what is occupied and this state can be a few words that both monitors share.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdint>
@@ -36,7 +37,11 @@ class Allocator {
     }
     uint64_t below = next_;
     if (leaves_gaps()) {
-      below -= (1 + mix(seed_ += 2) % (alignment == kPageSize ? 1024 : 64)) * alignment;
+      // An offset that leads into a large neighbour in one variant must miss it in the others.
+      constexpr uint64_t kMiB = 1 << 20;
+      const uint64_t widest =
+          std::max(std::clamp(512 * length, 4 * kMiB, 256 * kMiB), 64 * alignment);
+      below -= (1 + mix(seed_ += 2) % (widest / alignment)) * alignment;
     }
     uint64_t stride = length;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {

@@ -1,5 +1,7 @@
 #include "ghumvee/cli/options.h"
 
+#include <fmt/format.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -117,9 +119,20 @@ void add_profile(const Config& own, Options& options) {
   if (const std::optional<Config> profile = find_profile(name)) {
     apply_profile(*profile, own.choices, options);
   } else if (options.profile) {
-    throw Failure("there is no profile '" + name + "': neither ~/.config/mvee/profiles nor " +
-                  "/etc/mvee/profiles has " + name + ".toml, and only firefox is built in");
+    throw Failure("there is no profile '" + name + "': only firefox is built in, and " + name +
+                  ".toml is not in " + fmt::to_string(fmt::join(profile_folders(), " or ")));
   }
+}
+
+void check_match_hashes(Options& options) {
+  const Settings& settings = options.settings;
+  if (!settings.match_hashes ||
+      (settings.variants == 2 && settings.layout == loader::Layout::Code)) {
+    return;
+  }
+  const std::string need = "match-hashes needs two variants and --layout code";
+  if (!options.applied_profile) throw Failure("--" + need);
+  options.applied_profile->effect += "; " + need + ", so it has no effect";
 }
 
 void settle_recovery(Options& options) {
@@ -193,6 +206,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   if (words.empty()) throw Failure(std::string("no program to run; usage: ") + kUsage);
   options.command.assign(words.begin(), words.end());
   add_profile(own, options);
+  check_match_hashes(options);
   settle_recovery(options);
   settle_variant_options(options);
   if (options.settings.share_gs && options.settings.demands_agents()) {

@@ -9,7 +9,6 @@
 extern "C" const char mvee_firefox_profile_begin[], mvee_firefox_profile_end[];
 
 namespace mvee {
-namespace {
 
 std::vector<std::string> profile_folders() {
   std::vector<std::string> folders;
@@ -23,8 +22,6 @@ std::vector<std::string> profile_folders() {
   folders.emplace_back("/etc/mvee/profiles");
   return folders;
 }
-
-}  // namespace
 
 std::optional<Config> find_profile(const std::string& name) {
   for (const std::string& folder : profile_folders()) {

@@ -8,6 +8,8 @@
 
 namespace mvee {
 
+std::vector<std::string> profile_folders();
+
 // The user's own profile of that name, or else the machine's, or else a built-in one.
 std::optional<Config> find_profile(const std::string& name);
 

@@ -232,7 +232,9 @@ class Analysis {
     finding_.kind = "address";
     finding_.hint = fmt::format(
         "the bytes that differ are {} in each variant{}, so the program was about to disclose a "
-        "pointer: on purpose, by reading too far, or in memory that it never initialised",
+        "pointer: on purpose, by reading too far, or in memory that it never initialised. If it is "
+        "on purpose, --tolerate lets a log through, and --layout code all but the addresses of "
+        "images",
         ours->kind == theirs->kind ? ours->kind : "an address", manner);
     return true;
   }

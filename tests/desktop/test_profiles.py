@@ -52,6 +52,13 @@ def test_a_faulty_profile_stops_the_run(home, text, cause):
     assert cause in outcome.err
 
 
+def test_a_setting_that_cannot_work_is_named(home):
+    assert "so it has no effect" in home.run(["true"], ["--profile", "firefox", "-N", "3"]).err
+    outcome = home.run(["true"], ["--match-hashes"])
+    assert outcome.status == 125
+    assert "needs two variants and --layout code" in outcome.err
+
+
 def test_an_unknown_profile_is_refused(home):
     outcome = home.run(["true"], ["--profile", "chrome"])
     assert outcome.status == 125
