@@ -41,7 +41,10 @@ def commands_in(build: Path) -> dict[str, list[str]]:
 
 
 def does_harm(command: list[str]) -> bool:
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
+    # The environment may ask malloc to fill memory, as meson's does.
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, env={}
+    )
     if done.returncode in OWN_FAILURES:
         raise OSError(f"{' '.join(command)}: {done.stderr.decode(errors='replace').strip()}")
     return any(sign in done.stdout for sign in SIGNS_OF_HARM)

@@ -19,7 +19,7 @@ using syscalls::Arguments;
 // The record that the row of mmap gives.
 struct Request {
   explicit Request(const Arguments& values) : args(values) {
-    for (uint8_t index = 0; index < items.size(); ++index) {
+    for (uint8_t index = 0; index < uint8_t{syscalls::kMaxArguments}; ++index) {
       const bool is_int = index >= 2 && index <= 4;
       items[index] = {index == 0 ? Item::Kind::Address : Item::Kind::Value, index,
                       is_int ? static_cast<uint32_t>(values[index]) : values[index]};

@@ -297,9 +297,15 @@ class Explainer {
       if (!thread_.space().builds.empty()) {
         notes.emplace_back("The variants run different builds, which must make the same calls.");
       } else if (thread_.run.variants[0].map.is_scattered()) {
+        // A weaker layout would hide the very errors that this one was chosen for.
+        finding_.hint = finding_.hint.substr(0, finding_.hint.find(". Try --layout code"));
         notes.emplace_back(
-            "Under --layout scattered, uninitialised memory and the order of addresses differ too. "
+            "Under --layout scattered, freed or uninitialised memory and the order of addresses "
+            "differ too. "
             "A program that sorts or hashes by address needs --layout mirrored.");
+      }
+      if (!thread_.run.settings.variant_variables.empty()) {
+        notes.emplace_back("--variant-env gives them different variables, which no call may show.");
       }
     }
     if (thread_.run.settings.layout == loader::Layout::Identical &&

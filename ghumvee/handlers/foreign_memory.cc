@@ -57,7 +57,8 @@ int64_t copy_for(Thread& thread, const Thread& peer, unsigned variant) {
     if (size < wanted) return total > 0 ? total : -EFAULT;
     for (std::deque<IoVector>* parts : {&*local, &*remote}) {
       parts->front().base += size;
-      if ((parts->front().length -= size) == 0) parts->pop_front();
+      parts->front().length -= size;
+      if (parts->front().length == 0) parts->pop_front();
     }
   }
 }

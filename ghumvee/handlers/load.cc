@@ -114,6 +114,7 @@ class Loader {
       if (has_builds_) space_.builds.push_back({start.executable, start.code});
     }
     std::vector<loader::StartInfo> infos;
+    infos.reserve(thread_.size());
     for (unsigned variant = 0; variant < thread_.size(); ++variant)
       infos.push_back(final_info(variant));
     const std::vector<uint64_t> paddings = loader::even_out_stacks(

@@ -49,7 +49,7 @@ int64_t run_epoll_ctl(Thread& thread) {
 
 int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args) {
   thread.release_token();
-  const int64_t result = thread.leader().run(number, args);
+  const int64_t result = thread.leader().run_beside(thread.tasks, number, args);
   thread.acquire_token();
   return result;
 }

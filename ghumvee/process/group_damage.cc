@@ -39,7 +39,10 @@ bool Group::is_damaged() const {
     if (head - reader.cursor > Ring::kSize || reader.agreed() > head || is_stranger(reader.baton))
       return true;
   }
-  return false;
+  return std::ranges::any_of(members_, [&](const auto& member) {
+    const replication::SeatState& seat = block->seat(member.first);
+    return seat.in_monitor > 1 || seat.hold > replication::SeatState::kBeingTaken;
+  });
 }
 
 // A store into a bell, or into what says whether to ring one, would have lost a ring.

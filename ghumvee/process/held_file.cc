@@ -127,7 +127,8 @@ std::vector<Range> HeldFile::chunks_in(Range range) const {
     const uint64_t end =
         std::min(replication::align_up(std::min(filled_end, range.end)), object_.size_);
     for (uint64_t at = replication::align_down(std::max(start, range.start)); at < end;) {
-      if (end - at > 4 * kChunkSize && (at = next_data(at)) >= end) break;
+      if (end - at > 4 * kChunkSize) at = next_data(at);
+      if (at >= end) break;
       chunks.push_back({at, std::min(at + kChunkSize, end)});
       at += kChunkSize;
     }

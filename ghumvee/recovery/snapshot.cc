@@ -52,7 +52,8 @@ class Batch {
       const uint64_t size = std::min(range.size(), buffer_.size() - size_);
       parts_[count_++] = {reinterpret_cast<void*>(range.start), size};
       range.start += size;
-      if ((size_ += size) == buffer_.size()) flush();
+      size_ += size;
+      if (size_ == buffer_.size()) flush();
     }
   }
 

@@ -266,15 +266,18 @@ void Supervisor::record(Recovery recovery, uint64_t RecoveryNotes::*count, bool 
 }
 
 void Supervisor::tell_sparingly(Thread& thread, Keeper& keeper, const Divergence& divergence) {
-  {
+  if (keeper.told) return;
+  // Injected divergences must not crowd the real ones out.
+  const bool stands_out = options_.injection_chance > 0 && divergence.cause != Cause::Injected;
+  if (!stands_out) {
     const std::lock_guard lock(state_mutex_);
-    if (keeper.told || (told_ >= kToldInFull && Clock::now() - last_told_ < kTellingPeriod)) return;
+    if (told_ >= kToldInFull && Clock::now() - last_told_ < kTellingPeriod) return;
     ++told_;
     last_told_ = Clock::now();
   }
   // The death of the leader makes its memory unreadable, which is no difference of the program's.
   if (thread.leader().is_dying()) throw TaskGone{};
-  keeper.told = tell(thread, divergence, kToldInFull);
+  keeper.told = tell(thread, divergence, stands_out ? kKeptFindings : kToldInFull);
 }
 
 bool Supervisor::is_restart_planned() const {
@@ -357,7 +360,8 @@ void Supervisor::diverged(Thread& thread, const Divergence& divergence) {
       keeper && keeper->told ? *keeper->told : tell(thread, divergence, kKeptFindings);
   const bool is_planned = is_restart_planned();
   if (is_planned) {
-    recovery.reason = fmt::format("there have been {} rollbacks", rollbacks_since_start_.load());
+    recovery.reason =
+        fmt::format("--restart-after {} has been reached", rollbacks_since_start_.load());
   } else if (recovers() && divergence.cause == Cause::Killed) {
     recovery.reason = "a variant is dead";
   } else if (recovers()) {

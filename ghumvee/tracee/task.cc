@@ -127,6 +127,10 @@ Stop Task::await_stop(Registers& current) {
   for (;;) {
     check_recalled();
     if (const std::optional<Stop> stop = next_stop(current)) return *stop;
+    for (const auto& peer : peers_) {
+      if (peer->death()) throw TaskGone{};
+      peer->listen();
+    }
     listen();
     tracer_->wait();
   }
@@ -246,6 +250,19 @@ int64_t Task::run(uint64_t number, const syscalls::Arguments& args, bool interru
   if (state_ == State::AtCallEntry) return static_cast<int64_t>(values.rdi);
   registers = values;
   return kExecuted;
+}
+
+int64_t Task::run_beside(std::span<const std::unique_ptr<Task>> peers, uint64_t number,
+                         const syscalls::Arguments& args) {
+  peers_ = peers;
+  try {
+    const int64_t result = run(number, args);
+    peers_ = {};
+    return result;
+  } catch (...) {
+    peers_ = {};
+    throw;
+  }
 }
 
 int64_t Task::run_in_place() {

@@ -98,6 +98,9 @@ class Task {
   // Calls. `registers` stays as it is, unless the call executes a program.
   // The result is a restart code if the call would have blocked while a signal is held.
   int64_t run(uint64_t number, const syscalls::Arguments& args, bool interruptible = true);
+  // For a call that may block for good. Throws TaskGone if one of `peers` dies meanwhile.
+  int64_t run_beside(std::span<const std::unique_ptr<Task>> peers, uint64_t number,
+                     const syscalls::Arguments& args);
   // For the monitor's own purposes: never interrupted.
   int64_t call(uint64_t number, const syscalls::Arguments& args = {});
   // Cheaper than run(), for the call that it is stopped at, if that neither blocks nor signals.
@@ -174,6 +177,7 @@ class Task {
   loader::Runtime stub_;
   State state_ = State::Running;
   std::optional<Stop> put_back_;
+  std::span<const std::unique_ptr<Task>> peers_;  // in run_beside()
   pid_t child_ = 0;
   std::deque<siginfo_t> held_;
   std::optional<uint64_t> program_mask_;  // while the real mask is ours

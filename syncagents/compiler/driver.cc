@@ -59,6 +59,12 @@ Words for_variant(Words words, unsigned variant) {
   return words;
 }
 
+bool writes_no_file(const std::string& word) {
+  return word == "-E" || word == "-M" || word == "-MM" || word == "-fsyntax-only" ||
+         word == "--version" || word == "-dumpversion" || word == "-dumpmachine" ||
+         word.starts_with("-print-");
+}
+
 // Becomes the compiler if this is the last command, and otherwise returns its status.
 int compile(const std::vector<Words>& parts, bool is_last) {
   Words command;
@@ -129,7 +135,10 @@ int main(int count, char** given) {
                                    "-fno-tree-loop-distribute-patterns"});
   }
   if (variants > 1 && std::ranges::none_of(rest, names_output)) {
-    return fail("-fmvee-variants needs -o, after which it names the other variants' files");
+    if (std::ranges::none_of(rest, writes_no_file)) {
+      return fail("-fmvee-variants needs -o, after which it names the other variants' files");
+    }
+    variants = 1;
   }
   // Variant 0 comes last, so that a dependency file is its.
   while (--variants > 0) {

@@ -107,7 +107,7 @@ TEST_P(Message, SurvivesASmashedStack) {
 
 TEST_P(Message, NamesAMappingThatOthersCanWrite) {
   EXPECT_THAT(diverge("debuggee", "shared_file").report.divergences.at(0).hint,
-              ContainsRegex("shares a mapping of [^ ]*/board"));
+              ContainsRegex("shares a mapping of /memfd:board"));
 }
 
 TEST_P(Message, TellsTheTruthUnderTheExecutionPolicy) {

@@ -90,8 +90,8 @@ TEST_P(Interactive, LessFollowsTheTerminal) {
   terminal.resize(40, 100);
   terminal.await("line 39.");
   suspend_and_resume("less");
-  terminal.type("/half a pattern");
-  terminal.await("/");
+  terminal.type("/half a pattern%");
+  terminal.await("%");
   terminal.await_idle("less");
   terminal.type("\x03");
   terminal.await(":");

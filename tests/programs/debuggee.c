@@ -61,7 +61,7 @@ SEPARATE static void look_up_address(void) {
 }
 
 static void leak_with_shared_file(void) {
-  const int file = open("board", O_RDWR | O_CREAT, 0666);
+  const int file = memfd_create("board", 0);
   CHECK(ftruncate(file, 4096) == 0);
   CHECK(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) != MAP_FAILED);
   print_hash();

@@ -179,7 +179,8 @@ static void run_workers(void) {
   pid_t workers[kWorkers];
   for (int index = 0; index < kWorkers; ++index) {
     CHECK(pipe(requests[index]) == 0);
-    if ((workers[index] = fork()) != 0) continue;
+    workers[index] = fork();
+    if (workers[index] != 0) continue;
     await_request(requests[index][0]);
     printf("worker %d: %p\n", index, index == 0 ? (void*)&index : NULL);
     _exit(0);

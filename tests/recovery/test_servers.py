@@ -90,7 +90,7 @@ def test_replies_are_right_despite_injected_divergences(
     assert report["result"] == "exited"
     assert report["recovery"]["rollbacks"] > 0
     assert report["recovery"]["restarts"] == 0
-    assert all(each["injected"] for each in report["recoveries"])
+    assert [each for each in report["divergences"] if "injected" not in each["summary"]] == []
 
 
 def test_redis_keeps_its_data_when_it_is_asked_for_an_address(server: Server) -> None:

@@ -60,6 +60,7 @@ static void* churn(void* argument) {
     CHECK(is_all(bytes, blocks[index].size, mark));
     const int action = rand_r(&seed) % 4;
     if (action != 0) free(bytes);
+    // NOLINTNEXTLINE(bugprone-suspicious-realloc-usage): a failure ends the program
     if (action == 0) CHECK((bytes = realloc(bytes, size)) != NULL && is_all(bytes, kept, mark));
     if (action == 1) CHECK((bytes = calloc(size, 1)) != NULL && is_all(bytes, size, 0));
     if (action == 2) CHECK((uintptr_t)(bytes = aligned_alloc(alignment, size)) % alignment == 0);
