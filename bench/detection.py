@@ -43,7 +43,7 @@ def commands_in(build: Path) -> dict[str, list[str]]:
 def does_harm(command: list[str]) -> bool:
     # The environment may ask malloc to fill memory, as meson's does.
     done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, env={}
+        command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, env={"LANG": "C"}
     )
     if done.returncode in OWN_FAILURES:
         raise OSError(f"{' '.join(command)}: {done.stderr.decode(errors='replace').strip()}")

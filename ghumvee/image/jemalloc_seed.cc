@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <map>
 #include <set>
 
 #include "ghumvee/image/encoding.h"
@@ -37,16 +38,37 @@ std::optional<std::pair<uint64_t, Encoding>> instruction_at(const Object& object
   }
 }
 
-// Where in its structure the state lies: the multiplier is loaded, and then multiplied by it.
+// Where in their structures the states lie. The multiplier is loaded, and then multiplied by such a
+// member, directly or after that has been loaded too.
+void collect_state_offsets(Bytes function, std::set<int32_t>& offsets) {
+  std::map<Register, int32_t> loaded_from;
+  Register multiplier = Register::None;
+  while (const std::optional<Encoding> next = parse_encoding(function)) {
+    function = function.subspan(next->length);
+    const bool names_member = next->has_memory && next->base != Register::Rip &&
+                              next->base != Register::Rsp && next->displacement > 0;
+    if (!next->is_wide()) continue;
+    if (next->is_within(0xb8, 0xbf) && static_cast<uint64_t>(next->immediate) == kMultiplier) {
+      multiplier = Register{static_cast<uint8_t>((next->opcode & 7) | (next->rex & 1) << 3)};
+    } else if (next->is(0x8b) && names_member) {
+      loaded_from[next->reg] = next->displacement;
+    } else if (next->is(0x1af) && multiplier != Register::None) {
+      if (names_member && next->reg == multiplier) offsets.insert(next->displacement);
+      if (next->rm == multiplier && loaded_from.contains(next->reg)) {
+        offsets.insert(loaded_from[next->reg]);
+      }
+      if (next->reg == multiplier || next->rm == multiplier) multiplier = Register::None;
+    }
+  }
+}
+
 std::set<int32_t> state_offsets(const Object& object) {
   std::set<int32_t> offsets;
   const Bytes pattern(reinterpret_cast<const uint8_t*>(&kMultiplier), sizeof kMultiplier);
   search(object, pattern, [&](uint64_t offset) {
-    const auto next = parse_encoding(object.bytes().subspan(offset + sizeof kMultiplier));
-    if (next && next->is(0x1af) && next->has_memory && next->base != Register::Rip &&
-        next->displacement > 0 && next->displacement <= INT8_MAX) {
-      offsets.insert(next->displacement);
-    }
+    const std::optional<FileRange> function = object.function_at(offset);
+    if (!function || function->size > kMaxFunctionSize) return;
+    collect_state_offsets(object.bytes().subspan(function->offset, function->size), offsets);
   });
   return offsets;
 }
@@ -68,9 +90,11 @@ std::vector<Patch> jemalloc_seed_patches(const Object& object, Seeds seeds) {
   for (const int32_t state : state_offsets(object)) {
     for (uint8_t number = 0; number < 8; ++number) {
       // mov %reg, state(%reg)
-      std::vector<uint8_t> store = {0x89, static_cast<uint8_t>(0x40 | number << 3 | number)};
+      const bool is_near = state <= INT8_MAX;
+      const auto operands = static_cast<uint8_t>((is_near ? 0x40 : 0x80) | number << 3 | number);
+      std::vector<uint8_t> store = {0x89, operands};
       if (number == 4) store.push_back(0x24);
-      store.push_back(state);
+      for (int shift = 0; shift < (is_near ? 8 : 32); shift += 8) store.push_back(state >> shift);
       search(object, store, [&](uint64_t offset) {
         const auto found = instruction_at(object, offset);
         if (!found || found->first + 1 != offset) return;

@@ -37,6 +37,17 @@ TEST(TemporaryNames, OneShiftInEachOfDebiansCopies) {
   }
 }
 
+// Debian's redis brings the library. It seeds a thread's generator in two places, and an arena's in
+// one.
+TEST(Jemalloc, EverySeedIsNarrowed) {
+  const auto object = open_object("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2");
+  std::vector<int32_t> members;
+  for (const Patch& patch : implicit_input_patches(*object)) {
+    members.push_back(parse_encoding(object->bytes().subspan(patch.file_offset))->displacement);
+  }
+  EXPECT_EQ(members, (std::vector<int32_t>{0x70, 0x70, 0x90}));
+}
+
 TEST(TemporaryNames, NothingInProgramsThatUseLibcs) {
   for (const char* path : {"/bin/sed", "/usr/bin/sort", "/bin/bash", "/bin/tar"}) {
     EXPECT_TRUE(implicit_input_patches(*open_object(path)).empty()) << path;
