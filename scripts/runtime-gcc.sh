@@ -12,7 +12,8 @@ while read -r name; do
 done <"$root/syncagents/gcc-patches/series"
 
 g++-12 -std=c++20 -O1 -shared -fPIC -fno-rtti -I"$root" \
-  -isystem "$(g++-12 -print-file-name=plugin)/include" "$root/syncagents/compiler/order.cc" -o order.so
+  -isystem "$(g++-12 -print-file-name=plugin)/include" \
+  "$root"/syncagents/compiler/{order,padding}.cc -o order.so
 mkdir -p include/syncagents/protocol
 cp "$root/syncagents/protocol/slots.h" include/syncagents/protocol
 ln -s ../source/libgcc/gthr-posix.h libgcc/gthr-default.h
