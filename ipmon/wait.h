@@ -37,17 +37,18 @@ void sleep_until(const ThreadBlock& thread, replication::Bell& bell, Condition&&
 
 // A yield that takes long gave the core to a busy stranger, who will keep it for a whole time
 // slice at every wait. Sleeping is then far cheaper, so yielding pauses for longer and longer.
-// Reading the clock costs as much as yielding, so only some waits are timed.
+// Reading the clock costs as much as yielding, so only some waits are timed unless one was slow of
+// late. Their distance is a prime, or it could be the same wait of each request.
 template <class Condition>
 bool yield_until(ThreadBlock& thread, unsigned yields, Condition&& holds) {
   constexpr uint64_t kSlowYield = 1'000'000;
   constexpr uint32_t kMaxPenalty = 1 << 14;
-  constexpr uint32_t kWaitsPerTiming = 16;
+  constexpr uint32_t kWaitsPerTiming = 17;
   if (thread.waits_without_yield > 0) {
     --thread.waits_without_yield;
     return false;
   }
-  const bool is_timed = thread.waits++ % kWaitsPerTiming == 0;
+  const bool is_timed = thread.yield_penalty != 0 || thread.waits++ % kWaitsPerTiming == 0;
   const uint64_t start = is_timed ? now(thread) : 0;
   bool has_come = false;
   for (; yields > 0 && !has_come; --yields) {
@@ -56,12 +57,11 @@ bool yield_until(ThreadBlock& thread, unsigned yields, Condition&& holds) {
   }
   if (!is_timed) return has_come;
   if (now(thread) - start <= kSlowYield) {
-    thread.yield_penalty /= 2;
+    thread.yield_penalty -= (thread.yield_penalty + 7) / 8;
   } else {
-    // The first may be chance, so the next wait is timed too.
+    // The first may be chance, so it costs nothing yet.
     thread.waits_without_yield = thread.yield_penalty;
     if (thread.yield_penalty < kMaxPenalty) thread.yield_penalty = thread.yield_penalty * 4 + 64;
-    thread.waits = 0;
   }
   return has_come;
 }

@@ -15,6 +15,15 @@ void set_affinity(pid_t tid, const cpu_set_t& cores) {
   sched_setaffinity(tid, sizeof cores, &cores);
 }
 
+// A follower on the leader's core lets the monitor or the leader finish before it runs, which saves
+// switches. Anywhere else it must be able to push a stranger aside, or each call takes a time
+// slice.
+void set_patience(pid_t follower, bool is_patient) {
+  static const bool kIsOrdinary = sched_getscheduler(0) == SCHED_OTHER;
+  const sched_param priority{};
+  if (kIsOrdinary) sched_setscheduler(follower, is_patient ? SCHED_BATCH : SCHED_OTHER, &priority);
+}
+
 }  // namespace
 
 cpu_set_t only_core(int core) {
@@ -93,8 +102,9 @@ void Placement::pin(Thread& thread) {
   thread.pinning->core = *core_;
   for (const auto& task : thread.tasks) {
     if (task->death()) continue;
-    set_affinity(task->tid(),
-                 only_core(task == thread.tasks[0] ? *core_ : followers_core_.value_or(*core_)));
+    const bool leads = task == thread.tasks[0];
+    set_affinity(task->tid(), only_core(leads ? *core_ : followers_core_.value_or(*core_)));
+    if (!leads) set_patience(task->tid(), !followers_core_);
   }
   pinned_.insert(&thread);
 }
@@ -105,6 +115,7 @@ void Placement::scatter() {
       if (task->death()) continue;
       const bool leads = task == thread->tasks[0];
       set_affinity(task->tid(), leads ? thread->pinning->own_affinity : cores_.allowed());
+      if (!leads) set_patience(task->tid(), false);
     }
     thread->pinning.reset();
   }
