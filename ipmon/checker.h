@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ipmon/kernel.h"
+#include "ipmon/roles.h"
 #include "syscalls/codec/inputs.h"
 
 namespace mvee::ipmon {
@@ -53,7 +54,7 @@ inline bool is_call_in(const replication::Entry& request, const ThreadBlock& thr
   Checker checker(thread, request);
   ProgramMemory memory;
   if ((request.flags & replication::Entry::kTolerated) != 0) args[1] = 0;
-  if (call != nullptr) walk_inputs(*call, args, memory, checker);
+  if (call != nullptr && has_arguments(*call)) walk_inputs(*call, args, memory, checker);
   return checker.agreed();
 }
 

@@ -80,7 +80,7 @@ class Leader {
     const auto slot = static_cast<uint32_t>(event.data.u64);
     const uint8_t flags = append_result(call.number, result, slot, is_special);
     if (result != IPMON_NOT_RUN) {
-      walk_outputs(call, args, result, memory_, *this);
+      if (has_arguments(call)) walk_outputs(call, args, result, memory_, *this);
       update_tables(call, args, result, slot);
     }
     return finish(flags, result);
@@ -239,7 +239,7 @@ class Leader {
       return false;
     }
     syscalls::Level needed = call.relaxed_from.file;
-    for (unsigned index = 0; index < args.size(); ++index) {
+    for (unsigned index = 0; has_arguments(call) && index < args.size(); ++index) {
       const Kind kind = call.args[index].kind;
       if (kind == Kind::Descriptor) {
         const DescriptorKind descriptor = descriptors_.kind_of(args[index]);
@@ -289,7 +289,7 @@ class Leader {
       args[1] = 0;
     }
     Recorder recorder(thread_, entry, args);
-    if (call != nullptr) walk_inputs(*call, args, memory_, recorder);
+    if (call != nullptr && has_arguments(*call)) walk_inputs(*call, args, memory_, recorder);
     if (recorder.done()) return false;
     log_.end_entry(recorder.size());
     return true;

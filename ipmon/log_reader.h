@@ -16,6 +16,7 @@ class LogReader {
   const Entry& await_entry() {
     const uint64_t cursor = reader_.cursor.load(std::memory_order_relaxed);
     if (reader_.known_head - cursor - 1 >= replication::Ring::kSize) {
+      let_leader_get_ahead(cursor);
       wait_until(
           thread_, group_.published, reader_.cpu, group_.leader_cpu,
           [&] { return (reader_.known_head = group_.head.load()) > cursor; }, &group_.needed);
@@ -57,6 +58,17 @@ class LogReader {
   }
 
  private:
+  // Each look at the head takes its cache line from a leader on another core, which then stalls at
+  // its next call. So a follower that nobody waits for looks only every few microseconds.
+  void let_leader_get_ahead(uint64_t cursor) const {
+    constexpr int kPauses = 96;
+    if (group_.leader_cpu.load(std::memory_order_relaxed) == note_cpu(reader_.cpu)) return;
+    for (int pause = 0; pause < kPauses; ++pause) {
+      if (group_.awaited.load(std::memory_order_relaxed) >= cursor) return;
+      __builtin_ia32_pause();
+    }
+  }
+
   void await_baton() {
     sleep_until(thread_, group_.seat(thread_.seat).turn[thread_.variant],
                 [&] { return reader_.baton.load() == thread_.seat; });

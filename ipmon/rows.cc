@@ -53,6 +53,11 @@ constexpr Table make_table() {
 }
 
 constexpr Table kTable = make_table();
+static_assert(std::ranges::all_of(kTable.rows, [](const Call& row) {
+  return has_arguments(row) || std::ranges::all_of(row.args, [](const syscalls::Argument& each) {
+           return each.kind == syscalls::Kind::Unused;
+         });
+}));
 
 }  // namespace
 
