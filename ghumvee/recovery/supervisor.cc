@@ -310,9 +310,10 @@ bool Supervisor::roll_back(Thread& thread, Keeper& keeper, const Divergence& div
   recovery.closed = rollback->closed;
   recovery.reason = std::exchange(keeper.setback, {});
   const std::string text = fmt::format(
-      "rollback {}: pid {} goes on from {:.3f} s ago, with {} of its descriptors closed", number,
-      recovery.pid, *recovery.lost, recovery.closed);
-  if (told) say({text});
+      "rollback {}: pid {} goes on from {:.3f} s ago, with {} of its descriptors closed{}", number,
+      recovery.pid, *recovery.lost, recovery.closed,
+      recovery.reason.empty() ? "" : "; a newer checkpoint gave way: " + recovery.reason);
+  if (told || !recovery.reason.empty()) say({text});
   if (log().has_file()) {
     log().abandon(thread);
     log().add(thread, {.kind = "rollback", .text = "+++ " + text + " +++"});

@@ -218,6 +218,7 @@ def test_a_checkpoint_that_holds_the_bad_request_gives_way(server: Server) -> No
     report = server.stop()
     assert report["recovery"]["restarts"] == 0
     assert sum("kept diverging" in each.get("reason", "") for each in report["recoveries"]) == 3
+    assert server.stderr.count("a newer checkpoint gave way") == 3
 
 
 @pytest.mark.parametrize("mode", ["accept", "epoll"])
