@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "ghumvee/lockstep/spin.h"
+#include "ghumvee/tracee/run_state.h"
 
 namespace mvee {
 namespace {
@@ -19,6 +20,24 @@ Clock::time_point coarse_now() {
   clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
   return Clock::time_point(std::chrono::seconds(time.tv_sec) +
                            std::chrono::nanoseconds(time.tv_nsec));
+}
+
+// Whether the leader computes, although a follower has made its next call and sleeps there.
+bool is_leader_awaited(const Thread& thread) {
+  replication::GroupBlock& block = *thread.group().block;
+  const uint64_t head = block.head;
+  if (block.token.owner() != thread.seat || block.end != head ||
+      block.ring.at(head - block.last_size).kind == replication::Entry::Kind::Call) {
+    return false;
+  }
+  for (unsigned variant = 1; variant < thread.size(); ++variant) {
+    const replication::Reader& reader = block.readers[variant];
+    if (reader.cursor == head && reader.baton == thread.seat &&
+        is_asleep(thread.task(variant).tid())) {
+      return is_runnable(thread.leader().tid());
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -46,7 +65,7 @@ bool Watchdog::look() {
     return look_for_spin(Clock::now());
   }
   needed_since_.reset();
-  // A leader that waits in IP-MON for a follower that never comes does not trap.
+  // A variant that waits in IP-MON for one that never comes does not trap.
   const auto& timeout = thread_.run.settings.stall_timeout;
   if (timeout && thread_.uses_ipmon()) return look_for_lag(Clock::now());
   return false;
@@ -57,10 +76,12 @@ bool Watchdog::look_for_lag(Clock::time_point now) {
       std::chrono::duration_cast<Clock::duration>(*thread_.run.settings.stall_timeout);
   const replication::GroupBlock& block = *thread_.group().block;
   deadline_ = std::min(deadline_, now + timeout / 4);
-  for (unsigned variant = 1; variant < thread_.size(); ++variant) {
+  for (unsigned variant = 0; variant < thread_.size(); ++variant) {
     Lag& lag = lags_[variant];
-    const uint64_t cursor = block.readers[variant].cursor;
-    const bool is_behind = cursor != block.head && block.readers[variant].baton == thread_.seat;
+    const replication::Reader& reader = block.readers[variant];
+    const uint64_t cursor = variant == 0 ? block.head : reader.cursor;
+    const bool is_behind = variant == 0 ? is_leader_awaited(thread_)
+                                        : cursor != block.head && reader.baton == thread_.seat;
     if (!is_behind || cursor != lag.cursor || !lag.is_behind) lag = {cursor, now, is_behind};
     if (now - lag.since > timeout) throw Divergence{Divergence::Cause::Stall, variant};
   }

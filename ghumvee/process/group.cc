@@ -1,10 +1,10 @@
 #include "ghumvee/process/group.h"
 
-#include <fmt/core.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include "ghumvee/process/deferred.h"
+#include "ghumvee/tracee/run_state.h"
 
 namespace mvee {
 namespace {
@@ -15,11 +15,6 @@ using replication::Seat;
 
 void ring(replication::Bell& bell) {
   if (bell.disarm()) syscall(SYS_futex, &bell, FUTEX_WAKE, INT_MAX);
-}
-
-bool is_asleep(pid_t tid) {
-  const std::string status = read_file(fmt::format("/proc/{0}/task/{0}/stat", tid));
-  return status.substr(status.rfind(')') + 1).starts_with(" S");
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "ghumvee/recovery/crew.h"
 
-#include <fmt/core.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
@@ -8,6 +7,7 @@
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/hardening.h"
 #include "ghumvee/recovery/unusable.h"
+#include "ghumvee/tracee/run_state.h"
 #include "ipmon/image.h"
 
 namespace mvee {
@@ -37,11 +37,6 @@ std::vector<Registers> rewound(std::vector<Registers> call) {
   return call;
 }
 
-bool is_asleep(const Task& task) {
-  const std::string status = read_file(fmt::format("/proc/{0}/task/{0}/stat", task.tid()));
-  return status.substr(status.rfind(')') + 1).starts_with(" S");
-}
-
 // A reply that has been sent, or a job that has been taken from a pipe, must not count as a call
 // that is still to be made. So the threads whose transfers are over get one turn first.
 void let_transfers_end(Thread& thread) {
@@ -53,7 +48,7 @@ void let_transfers_end(Thread& thread) {
     const replication::Ledger::Stream& stream = ledger.streams[fd];
     if (stream.origin != replication::Ledger::Stream::Origin::Other && stream.awaits_reply == 0)
       return true;
-    const bool was_asleep = is_asleep(other->leader());
+    const bool was_asleep = is_asleep(other->leader().tid());
     const bool is_over = thread.group().block->token.is_waiting(other->seat);
     yields |= is_over;
     return is_over || was_asleep;

@@ -199,6 +199,14 @@ TEST_P(Stall, EndsAfterTheTimeout) {
   EXPECT_EQ(outcome.report.mode, 0600U);
 }
 
+TEST_P(Stall, OfTheLeaderEndsAfterTheTimeout) {
+  const Outcome outcome = run_with_leaders_address(
+      scenario("trusting", "leader_spins", GetParam(), {"--stall-timeout", "1"}));
+  EXPECT_EQ(outcome.status, 122) << outcome;
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_EQ(outcome.report.result, "stalled");
+}
+
 INSTANTIATE_TEST_SUITE_P(, Stall, testing::Values(Route::Ptrace, Route::InProcess),
                          ParameterName());
 

@@ -58,6 +58,12 @@ static void spin_in_followers(void) {
   do_harm();
 }
 
+static void spin_in_leader(void) {
+  for (volatile int done = !address_is_right(); !done;) {
+  }
+  do_harm();
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
       {"call", call_through_address},
@@ -68,6 +74,7 @@ int main(int argc, char** argv) {
       {"follower_crashes", crash_in_followers},
       {"leader_crashes", crash_in_leader},
       {"follower_spins", spin_in_followers},
+      {"leader_spins", spin_in_leader},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);
 }
