@@ -25,6 +25,7 @@ from study.suite import (
 from study.toml_lines import Location, line_of
 
 MAX_BYTES = 1 << 20
+MAX_DOTS_IN_LINE = 1000
 NOT_EXPANDED = ("name", "ignore", "rate", "requests", "errors")
 RESERVED_OPTIONS = ("--", "--report", "--daemon", "--help", "-h", "--version")
 WORDING = {
@@ -75,6 +76,10 @@ def read_text(path: Path) -> str:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise StudyError(f"{path}: a suite file may not be larger than 1 MiB")
+    # tomllib's time and memory grow with the square of the parts of a key.
+    for number, row in enumerate(data.split(b"\n"), 1):
+        if row.count(b".") > MAX_DOTS_IN_LINE:
+            raise StudyError(f"{path}:{number}: a line may not have over 1,000 dots")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -1,7 +1,7 @@
 #include "ghumvee/cli/config_file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include <array>
@@ -9,11 +9,15 @@
 #include "ghumvee/base/descriptor.h"
 #include "ghumvee/base/error.h"
 #include "ghumvee/cli/option_table.h"
+#include "ghumvee/cli/spelling.h"
 
 namespace mvee {
 namespace {
 
 constexpr size_t kLargestConfig = 1 << 20;
+constexpr size_t kMostDotsInLine = 1000;
+constexpr auto kHookKeys =
+    std::to_array<std::string_view>({"function", "object", "result", "buffer", "length"});
 
 // toml::parse_file seeks, so it cannot read a pipe, and it does not say why a file is unreadable.
 std::string read_config(const std::string& path) {
@@ -29,7 +33,22 @@ std::string read_config(const std::string& path) {
   return text;
 }
 
+// toml++ limits the nesting of values, but overflows the stack on a key with very many parts.
+void refuse_deep_keys(const std::string& path, std::string_view text) {
+  size_t line = 1;
+  size_t dots = 0;
+  for (const char letter : text) {
+    if (letter == '\n') {
+      ++line;
+      dots = 0;
+    } else if (letter == '.' && ++dots > kMostDotsInLine) {
+      throw Failure(fmt::format("{}:{}: a line may not have over 1,000 dots", path, line));
+    }
+  }
+}
+
 toml::table parse_toml(const std::string& path, std::string_view text) {
+  refuse_deep_keys(path, text);
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
@@ -38,17 +57,22 @@ toml::table parse_toml(const std::string& path, std::string_view text) {
   }
 }
 
+Failure unknown_key(const std::string& place, std::string_view key, std::string_view where,
+                    std::span<const std::string_view> keys) {
+  const std::string all = fmt::format("; the keys are {}", fmt::join(keys, ", "));
+  return Failure(fmt::format("{}: unknown key '{}'{}{}", place, key, where,
+                             suggestion(key, keys).value_or(all)));
+}
+
 const OptionRow& row_for(std::string_view key, const std::string& place) {
-  std::string keys;
   for (const OptionRow& row : option_table()) {
     if (key == row.name) return row;
-    keys += keys.empty() ? "" : ", ";
-    keys += row.name;
   }
-  keys += ", hook";
   if (is_planned_option(key))
     throw Failure(fmt::format("{}: {} is not implemented yet", place, key));
-  throw Failure(fmt::format("{}: unknown key '{}'; the keys are {}", place, key, keys));
+  std::vector<std::string_view> keys = option_names();
+  keys.emplace_back("hook");
+  throw unknown_key(place, key, "", keys);
 }
 
 // The value as it would be typed on the command line.
@@ -104,9 +128,7 @@ DeclaredHook read_hook(const std::string& path, const toml::table& table) {
     } else if (key == "length") {
       hook.length = argument_position(node, origin);
     } else {
-      throw Failure(fmt::format(
-          "{}: unknown key '{}' in a hook; the keys are function, object, result, buffer, length",
-          place, key.str()));
+      throw unknown_key(place, key.str(), " in a hook", kHookKeys);
     }
   }
   if (hook.function.empty()) throw Failure(hook.place + ": a hook needs the name of a function");
@@ -145,6 +167,10 @@ Config parse_config(const std::string& source, std::string_view text) {
     const OptionRow& row = row_for(key.str(), place_of(source, key.source()));
     const auto add = [&](const toml::node& value) {
       const std::string origin = place_of(source, value.source()) + ": " + row.name;
+      if (!row.words.empty() && !value.is_string()) {
+        throw Failure(fmt::format("{} must be a string in quotes: one of \"{}\"", origin,
+                                  fmt::join(row.words, "\", \"")));
+      }
       config.choices.push_back({&row, text_of(value, row.type, origin), origin});
     };
     if (row.is_repeatable && node.is_array()) {

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/cli/spelling.h"
 #include "ghumvee/policy/names.h"
 
 namespace mvee {
@@ -22,6 +23,8 @@ constexpr auto kActionNames = std::to_array<Named<OnDivergence>>({
     {"rollback", OnDivergence::Rollback},
     {"detach", OnDivergence::Detach},
 });
+
+constexpr auto kSharedMemoryNames = std::to_array<Named<bool>>({{"shadow", false}, {"deny", true}});
 
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
@@ -40,11 +43,19 @@ std::string list_of(const auto& names) {
   return list;
 }
 
+std::vector<std::string_view> words_of(const auto& names) {
+  std::vector<std::string_view> words;
+  words.reserve(names.size());
+  for (const auto& named : names) words.push_back(named.name);
+  return words;
+}
+
 auto choose(const auto& names, std::string_view word) {
   for (const auto& named : names) {
     if (named.name == word) return named.value;
   }
-  throw Failure(fmt::format("must be {}, not '{}'", list_of(names), word));
+  throw Failure(fmt::format("must be {}, not '{}'{}", list_of(names), word,
+                            suggestion(word, words_of(names)).value_or("")));
 }
 
 std::string describe_choice(std::string_view meaning, const auto& names) {
@@ -60,47 +71,17 @@ void store_variants(Options& options, std::string_view value) {
   options.settings.variants = *count;
 }
 
-void store_layout(Options& options, std::string_view value) {
-  options.settings.layout = choose(kLayoutNames, value);
+template <auto kMember, const auto& kNames>
+void store_named(Options& options, std::string_view value) {
+  options.settings.*kMember = choose(kNames, value);
 }
 
-void store_ipmon(Options& options, std::string_view value) {
-  options.settings.ipmon = choose(kLevelNames, value);
-}
-
-void store_policy(Options& options, std::string_view value) {
-  options.settings.policy = choose(kPolicyNames, value);
-}
-
-bool parse_flag(std::string_view value) {
+template <bool Settings::*kMember>
+void store_flag(Options& options, std::string_view value) {
   if (value != "true" && value != "false") {
     throw Failure(fmt::format("must be true or false, not '{}'", value));
   }
-  return value == "true";
-}
-
-void store_require_pie(Options& options, std::string_view value) {
-  options.settings.require_pie = parse_flag(value);
-}
-
-void store_scrub_messages(Options& options, std::string_view value) {
-  options.settings.scrub_messages = parse_flag(value);
-}
-
-void store_share_gs(Options& options, std::string_view value) {
-  options.settings.share_gs = parse_flag(value);
-}
-
-void store_match_hashes(Options& options, std::string_view value) {
-  options.settings.match_hashes = parse_flag(value);
-}
-
-void store_daemon(Options& options, std::string_view value) {
-  options.settings.daemon = parse_flag(value);
-}
-
-void store_threads(Options& options, std::string_view value) {
-  options.settings.threads = choose(kThreadModeNames, value);
+  options.settings.*kMember = value == "true";
 }
 
 double parse_chance(std::string_view value) {
@@ -113,11 +94,6 @@ double parse_chance(std::string_view value) {
 
 void store_relax_temporal(Options& options, std::string_view value) {
   options.settings.relax_temporal = parse_chance(value);
-}
-
-void store_shared_memory(Options& options, std::string_view value) {
-  constexpr auto kDenies = std::to_array<Named<bool>>({{"shadow", false}, {"deny", true}});
-  options.settings.deny_shared_memory = choose(kDenies, value);
 }
 
 void store_stall_timeout(Options& options, std::string_view value) {
@@ -224,7 +200,8 @@ std::span<const OptionRow> option_table() {
        .type = Text,
        .placeholder = "LAYOUT",
        .help = describe_choice("How address spaces differ", kLayoutNames),
-       .store = store_layout},
+       .store = store_named<&Settings::layout, kLayoutNames>,
+       .words = words_of(kLayoutNames)},
       {.name = "variant-exec",
        .type = Text,
        .placeholder = "K=PATH",
@@ -241,17 +218,20 @@ std::span<const OptionRow> option_table() {
        .type = Text,
        .placeholder = "LEVEL",
        .help = describe_choice("Which calls may be checked in-process", kLevelNames),
-       .store = store_ipmon},
+       .store = store_named<&Settings::ipmon, kLevelNames>,
+       .words = words_of(kLevelNames)},
       {.name = "policy",
        .type = Text,
        .placeholder = "POLICY",
        .help = describe_choice("Which calls wait for every variant", kPolicyNames),
-       .store = store_policy},
+       .store = store_named<&Settings::policy, kPolicyNames>,
+       .words = words_of(kPolicyNames)},
       {.name = "threads",
        .type = Text,
        .placeholder = "MODE",
        .help = describe_choice("How thread order is replicated", kThreadModeNames),
-       .store = store_threads},
+       .store = store_named<&Settings::threads, kThreadModeNames>,
+       .words = words_of(kThreadModeNames)},
       {.name = "relax-temporal",
        .type = Number,
        .placeholder = "CHANCE",
@@ -264,21 +244,22 @@ std::span<const OptionRow> option_table() {
        .placeholder = "MODE",
        .help = "Writable shared mappings (default: shadow):\nshadow, or deny those that can be "
                "seen from outside",
-       .store = store_shared_memory},
+       .store = store_named<&Settings::deny_shared_memory, kSharedMemoryNames>,
+       .words = words_of(kSharedMemoryNames)},
       {.name = "scrub-messages",
        .type = Flag,
        .help = "Let monitored processes send each other messages that hold\naddresses, with zero "
                "for the byte that differs",
-       .store = store_scrub_messages},
+       .store = store_flag<&Settings::scrub_messages>},
       {.name = "share-gs",
        .type = Flag,
        .help = "Keep IP-MON for a program that uses gs, and hide it less well",
-       .store = store_share_gs},
+       .store = store_flag<&Settings::share_gs>},
       {.name = "match-hashes",
        .type = Flag,
        .help = "With two variants and --layout code, choose addresses\nthat Mozilla's pointer hash "
                "cannot tell apart",
-       .store = store_match_hashes},
+       .store = store_flag<&Settings::match_hashes>},
       {.name = "profile",
        .type = Text,
        .placeholder = "NAME",
@@ -287,11 +268,11 @@ std::span<const OptionRow> option_table() {
       {.name = "daemon",
        .type = Flag,
        .help = "Return when the first process exits; monitor the rest",
-       .store = store_daemon},
+       .store = store_flag<&Settings::daemon>},
       {.name = "require-pie",
        .type = Flag,
        .help = "Refuse an executable that cannot be moved",
-       .store = store_require_pie},
+       .store = store_flag<&Settings::require_pie>},
       {.name = "stall-timeout",
        .type = Number,
        .placeholder = "SECONDS",
@@ -335,7 +316,8 @@ std::span<const OptionRow> option_table() {
        .type = Text,
        .placeholder = "ACTION",
        .help = describe_choice("What follows a divergence", kActionNames) + " (stopped, for gdb)",
-       .store = store_on_divergence},
+       .store = store_on_divergence,
+       .words = words_of(kActionNames)},
       {.name = "checkpoint-at",
        .type = Text,
        .placeholder = "LOC",
@@ -364,6 +346,8 @@ std::span<const OptionRow> option_table() {
   });
   return kRows;
 }
+
+std::vector<std::string_view> option_names() { return words_of(option_table()); }
 
 bool is_planned_option(std::string_view name) {
   static constexpr auto kPlanned = std::to_array<std::string_view>({"remote", "key-file"});

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ghumvee/cli/options.h"
 
@@ -21,7 +22,8 @@ struct OptionRow {
   // Throws a Failure that completes a sentence about the option: "must be ...". A flag's value
   // is "true" or "false".
   void (*store)(Options& options, std::string_view value);
-  bool is_repeatable = false;  // each value adds to the others
+  bool is_repeatable = false;           // each value adds to the others
+  std::vector<std::string_view> words;  // its values, if it takes one of a few
 };
 
 // A value for an option. `origin` says where it was given, and begins the message if it is refused.
@@ -32,6 +34,7 @@ struct Choice {
 };
 
 std::span<const OptionRow> option_table();
+std::vector<std::string_view> option_names();
 
 // Whether `name` is an option that mvee's interface reserves, but that does not work yet.
 bool is_planned_option(std::string_view name);

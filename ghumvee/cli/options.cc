@@ -16,6 +16,7 @@
 #include "ghumvee/cli/option_table.h"
 #include "ghumvee/cli/profiles.h"
 #include "ghumvee/cli/program.h"
+#include "ghumvee/cli/spelling.h"
 
 namespace mvee {
 namespace {
@@ -82,7 +83,11 @@ std::vector<std::string> take_own_words(const CLI::App& app, Words& words) {
     const CLI::Option* option = app.get_option_no_throw(name);
     if (option == nullptr) {
       if (is_planned_option(name.substr(2))) throw Failure(name + " is not implemented yet");
-      throw Failure("unknown option '" + word + "'; see mvee --help");
+      std::vector<std::string_view> names = option_names();
+      names.insert(names.end(), {"config", "help", "version"});
+      throw Failure(
+          "unknown option '" + word + "'" +
+          suggestion(word.substr(0, word.find('=')), names, "--").value_or("; see mvee --help"));
     }
     own.push_back(word);
     if (option->get_items_expected_min() == 0) continue;
@@ -124,8 +129,8 @@ void add_profile(const Config& own, Options& options) {
   }
 }
 
-void check_match_hashes(Options& options) {
-  const Settings& settings = options.settings;
+void settle_match_hashes(Options& options) {
+  Settings& settings = options.settings;
   if (!settings.match_hashes ||
       (settings.variants == 2 && settings.layout == loader::Layout::Code)) {
     return;
@@ -133,6 +138,7 @@ void check_match_hashes(Options& options) {
   const std::string need = "match-hashes needs two variants and --layout code";
   if (!options.applied_profile) throw Failure("--" + need);
   options.applied_profile->effect += "; " + need + ", so it has no effect";
+  settings.match_hashes = false;
 }
 
 void settle_recovery(Options& options) {
@@ -206,7 +212,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   if (words.empty()) throw Failure(std::string("no program to run; usage: ") + kUsage);
   options.command.assign(words.begin(), words.end());
   add_profile(own, options);
-  check_match_hashes(options);
+  settle_match_hashes(options);
   settle_recovery(options);
   settle_variant_options(options);
   if (options.settings.share_gs && options.settings.demands_agents()) {

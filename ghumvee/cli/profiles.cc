@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/base/folders.h"
 
 extern "C" const char mvee_firefox_profile_begin[], mvee_firefox_profile_end[];
 
@@ -12,12 +13,8 @@ namespace mvee {
 
 std::vector<std::string> profile_folders() {
   std::vector<std::string> folders;
-  const char* config = getenv("XDG_CONFIG_HOME");
-  const char* home = getenv("HOME");
-  if (config != nullptr && *config != '\0') {
-    folders.push_back(fmt::format("{}/mvee/profiles", config));
-  } else if (home != nullptr) {
-    folders.push_back(fmt::format("{}/.config/mvee/profiles", home));
+  if (const auto config = user_folder("XDG_CONFIG_HOME", ".config")) {
+    folders.push_back(*config + "/profiles");
   }
   folders.emplace_back("/etc/mvee/profiles");
   return folders;

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "ghumvee/base/error.h"
-#include "ghumvee/base/files.h"
+#include "ghumvee/base/folders.h"
 
 namespace mvee {
 namespace {
@@ -11,8 +11,8 @@ namespace {
 // Another Python in PATH would not see Debian's packages.
 constexpr const char* kPython = "/usr/bin/python3";
 
-std::string find_study(const std::string& executable) {
-  const std::string folder = executable.substr(0, executable.rfind('/'));
+std::string find_study() {
+  const std::string folder = own_folder();
   const std::string built = folder + "/study/source/__main__.py";
   const std::string installed = folder + "/../share/mvee/study/__main__.py";
   for (const std::string& path : {built, installed}) {
@@ -29,7 +29,7 @@ void study(const std::vector<std::string>& arguments) {
   if (self.empty()) throw Failure("cannot read /proc/self/exe; is /proc mounted?");
   // -I keeps the user's own modules out, and -B writes nothing beside ours. A suite is UTF-8
   // whatever the locale.
-  std::vector<std::string> words = {kPython, "-IB", "-Xutf8", find_study(self), self};
+  std::vector<std::string> words = {kPython, "-IB", "-Xutf8", find_study(), self};
   words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);

@@ -116,6 +116,11 @@ void EventLog::abandon(const Thread& thread) {
   if (const auto begun = begun_.extract({&thread.group(), thread.seat})) write(begun.mapped());
 }
 
+std::optional<std::string> EventLog::take_failure() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(failure_, std::nullopt);
+}
+
 void EventLog::flush(const Group& group) {
   if (const auto event = finished_.extract(&group)) write(event.mapped());
 }
@@ -128,7 +133,8 @@ void EventLog::write(const Event& event) {
   if (has_failed_) return;
   has_failed_ = !(is_json_ ? write_all(file_.get(), event_as_json(event, seconds))
                            : write_lines(file_.get(), event_as_text(event, seconds)));
-  if (has_failed_) say({"cannot write the log, which ends here: " + error_text(errno)});
+  if (has_failed_)
+    say({failure_.emplace("cannot write the log, which ends here: " + error_text(errno))});
 }
 
 }  // namespace mvee

@@ -27,6 +27,8 @@ class EventLog {
                  std::span<const uint8_t> payload);
   // Logs the call that the thread has begun in IP-MON, if it will never return.
   void abandon(const Thread& thread);
+  // Why the file ends early, for the first who asks. It has been said on stderr.
+  std::optional<std::string> take_failure();
 
  private:
   void write(const Event& event);
@@ -37,6 +39,7 @@ class EventLog {
   uint64_t start_;
   std::mutex mutex_;
   bool has_failed_ = false;
+  std::optional<std::string> failure_;
   std::map<std::pair<const Group*, replication::Seat>, Event> begun_;
   std::map<const Group*, Event> finished_;  // whose outputs follow its result in the group's log
 };

@@ -176,6 +176,11 @@ void Reporter::thread_ended(Thread& thread) {
   if (auto call = std::exchange(state_of(thread).call, std::nullopt))
     log_.add(thread, std::move(*call));
   log_.add(thread, {.kind = "end", .text = describe_death(thread.leader().death().value_or(0))});
+  // A full disk does not end a server, but the run must not pass for one that was logged.
+  if (const std::optional<std::string> failure = log_.take_failure()) {
+    edit_notes([&](Notes& notes) { notes.errors.push_back(*failure); });
+    thread.run.update_outcome([](Outcome& outcome) { outcome.failure = kExitFailure; });
+  }
 }
 
 void Reporter::program_loaded(Thread& thread) {

@@ -3,6 +3,7 @@
 #include <asm/hwcap2.h>
 #include <sys/auxv.h>
 
+#include "ghumvee/base/folders.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/tracee/time_stamps.h"
 #include "loader/plan/twins.h"
@@ -19,20 +20,19 @@ uint64_t raw_time() {
 
 namespace {
 
+// An installed runtime comes first, since it was built from the same sources as this mvee.
+std::string find_stand_ins() {
+  std::string installed = own_folder() + "/../lib/mvee/runtime/replaces";
+  if (access(installed.c_str(), F_OK) == 0) return installed;
+  const std::optional<std::string> cache = user_folder("XDG_CACHE_HOME", ".cache");
+  return cache ? *cache + "/runtime/replaces" : "";
+}
+
 Settings with_environment(Settings settings) {
-  const char* cache = getenv("XDG_CACHE_HOME");
-  const char* home = getenv("HOME");
-  if (cache != nullptr && *cache != '\0') {
-    settings.stand_ins = std::string(cache) + "/mvee/runtime/replaces";
-  } else if (home != nullptr) {
-    settings.stand_ins = std::string(home) + "/.cache/mvee/runtime/replaces";
-  }
+  settings.stand_ins = find_stand_ins();
   settings.disable_agent = getenv("MVEE_TEST_DISABLE_AGENT") != nullptr;
   if ((getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) == 0) settings.share_gs = false;
   if (settings.share_gs) settings.threads = ThreadMode::Serial;
-  if (settings.layout != loader::Layout::Code || settings.variants != 2) {
-    settings.match_hashes = false;
-  }
   return settings;
 }
 

@@ -76,9 +76,10 @@ TEST(Log, OrReportThatCannotBeWrittenFailsBeforeTheProgramStarts) {
   }
 }
 
-TEST(Log, OnAFullDiskLeavesTheProgramRunning) {
+TEST(Log, OnAFullDiskLeavesTheProgramRunningButFailsTheRun) {
   const Outcome outcome = run({.command = {"echo", "hi"}, .mvee = Words{"--log", "/dev/full"}});
-  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_EQ(outcome.report.result, "error");
   EXPECT_EQ(outcome.out, "hi\n");
   EXPECT_THAT(outcome.err, is_message_about("No space left"));
 }

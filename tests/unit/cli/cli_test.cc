@@ -1,85 +1,21 @@
-// Options, the config file and the search for the program.
+// The command line, and the search for the program.
 #include <elf.h>
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 #include <sstream>
 
-#include "ghumvee/base/error.h"
-#include "ghumvee/cli/options.h"
 #include "ghumvee/cli/program.h"
 #include "ghumvee/policy/names.h"
+#include "tests/unit/cli/support.h"
 
 namespace mvee {
 namespace {
 
-namespace fs = std::filesystem;
-using testing::AllOf;
-using testing::HasSubstr;
-using testing::Not;
-using testing::StartsWith;
-using Words = std::vector<std::string>;
-
-std::optional<Options> try_parse(Words words) {
-  words.insert(words.begin(), "mvee");
-  std::vector<char*> argv;
-  argv.reserve(words.size());
-  for (std::string& word : words) argv.push_back(word.data());
-  return parse_options(static_cast<int>(argv.size()), argv.data());
-}
-
-Options parse(const Words& words) { return try_parse(words).value(); }
-
-// "STATUS: MESSAGE" of the Failure that `action` throws.
-std::string failure_of(const auto& action) {
-  try {
-    action();
-  } catch (const Failure& failure) {
-    return std::to_string(failure.exit_status()) + ": " + failure.what();
-  }
-  return "no failure";
-}
-
-std::string usage_error(const Words& words) {
-  return failure_of([&] { parse(words); });
-}
-
 std::string lookup_error(const std::string& name) {
   return failure_of([&] { find_program({name}); });
 }
-
-auto fails(int status, const std::string& cause) {
-  return AllOf(StartsWith(std::to_string(status) + ": "), HasSubstr(cause));
-}
-
-// Runs the test in a directory of its own, and restores PATH.
-class InScratch : public testing::Test {
- protected:
-  void SetUp() override {
-    ASSERT_NE(mkdtemp(directory_.data()), nullptr);
-    chmod(directory_.c_str(), 0755);
-    fs::current_path(directory_);
-  }
-  void TearDown() override {
-    setenv("PATH", path_.c_str(), 1);
-    fs::current_path(home_);
-    fs::remove_all(directory_);
-  }
-  static void write(const fs::path& name, const std::string& bytes, mode_t mode = 0755) {
-    fs::create_directories(fs::absolute(name).parent_path());
-    std::ofstream(name, std::ios::binary) << bytes;
-    chmod(name.c_str(), mode);
-  }
-
- private:
-  std::string directory_ = fs::temp_directory_path() / "mvee-cli-XXXXXX";
-  fs::path home_ = fs::current_path();
-  std::string path_ = getenv("PATH");
-};
 
 TEST(CommandLine, HasTheDocumentedDefaults) {
   const Options options = parse({"ls"});
@@ -135,6 +71,8 @@ TEST(CommandLine, NamesTheCauseOfBadUsage) {
       {{}, "no program"},
       {{"-N", "2", "--"}, "no program"},
       {{"--frobnicate", "ls"}, "unknown option '--frobnicate'"},
+      {{"--varients=3", "ls"}, "unknown option '--varients=3'; did you mean '--variants'?"},
+      {{"-layout", "code", "ls"}, "did you mean '--layout'?"},
       {{"-x", "ls"}, "unknown option '-x'"},
       {{"-N"}, "-N needs a value"},
       {{"--report=", "ls"}, "--report needs a value"},
@@ -176,60 +114,6 @@ TEST(CommandLine, PrintsHelpAndVersion) {
   EXPECT_THAT(testing::internal::GetCapturedStdout(),
               AllOf(StartsWith("mvee 0."), HasSubstr("[--] program"), HasSubstr("--stall-timeout"),
                     Not(HasSubstr("--remote")), HasSubstr("scattered")));
-}
-
-using ConfigFile = InScratch;
-
-TEST_F(ConfigFile, SetsEveryOption) {
-  write("c.toml",
-        "variants = 3\nlayout = 'code'\nipmon = 'off'\npolicy = 'execution'\n"
-        "require-pie = true\nstall-timeout = 1.5\nreport = 'r.json'\n");
-  const Options options = parse({"-f", "c.toml", "ls"});
-  EXPECT_EQ(options.settings.variants, 3U);
-  EXPECT_EQ(options.settings.layout, loader::Layout::Code);
-  EXPECT_EQ(options.settings.ipmon, syscalls::Level::Off);
-  EXPECT_EQ(options.settings.policy, replication::Policy::Execution);
-  EXPECT_TRUE(options.settings.require_pie);
-  EXPECT_EQ(options.settings.stall_timeout, std::chrono::milliseconds(1500));
-  EXPECT_EQ(options.report, "r.json");
-}
-
-TEST_F(ConfigFile, LosesToFlagsOnEitherSide) {
-  write("c.toml", "variants = 3\nrequire-pie = true\nstall-timeout = 2\n");
-  const Options options = parse({"-N", "2", "--config", "c.toml", "--require-pie=false", "ls"});
-  EXPECT_EQ(options.settings.variants, 2U);
-  EXPECT_FALSE(options.settings.require_pie);
-  EXPECT_EQ(options.settings.stall_timeout, std::chrono::seconds(2));
-}
-
-TEST_F(ConfigFile, MayBeSavedOnWindows) {
-  write("c.toml", "\xef\xbb\xbf# three\r\nvariants = 3\r\n");
-  EXPECT_EQ(parse({"-f", "c.toml", "ls"}).settings.variants, 3U);
-}
-
-TEST_F(ConfigFile, NamesTheLineOfAMistake) {
-  const std::vector<std::pair<std::string, std::string>> cases = {
-      {"require_pie = true", "unknown key 'require_pie'"},
-      {"[mvee]", "unknown key 'mvee'"},
-      {"remote = 'host:1'", "remote is not implemented yet"},
-      {"variants = '3'", "variants must be a whole number"},
-      {"variants = 2.5", "variants must be a whole number"},
-      {"variants = 9", "variants must be a whole number from 1 to 8"},
-      {"ipmon = false", "ipmon must be a string"},
-      {"require-pie = 1", "require-pie must be true or false"},
-      {"stall-timeout = '5s'", "stall-timeout must be a number"},
-      {"layout = code", "not valid TOML"},
-  };
-  for (const auto& [line, cause] : cases) {
-    write("c.toml", "# first line\n" + line + "\n");
-    EXPECT_THAT(usage_error({"-f", "c.toml", "ls"}), fails(125, "c.toml:2: " + cause));
-  }
-}
-
-TEST_F(ConfigFile, SaysWhyItCannotBeRead) {
-  EXPECT_THAT(usage_error({"-f", "none.toml", "ls"}), fails(125, "none.toml: No such file"));
-  EXPECT_THAT(usage_error({"-f", ".", "ls"}), fails(125, "Is a directory"));
-  EXPECT_THAT(usage_error({"-f", "/dev/zero", "ls"}), fails(125, "over 1 MiB"));
 }
 
 using Lookup = InScratch;
