@@ -18,5 +18,6 @@ subdir('desktop')
 
 subdir('unit/syscalls')
 subdir('unit/image')
+subdir('fuzz')
 subdir('unit/cli')
 subdir('unit/core')
