@@ -102,8 +102,9 @@ def checkpoints(lab: Lab) -> Iterator[Row | Failure]:
     place = ["--checkpoint-at", "ngx_http_process_request", "--checkpoint-every", "1000"]
     stage = stage_of(lab, "nginx", {"without": [], "with": [*ROLLBACK, *place]})
     times: dict[str, list[float]] = {"without": [], "with": []}
-    for _, configuration in turns(stage.suite.configuration, 2 * stage.suite.repeats):
+    for _, configuration in turns(stage.suite.configuration, 3 * stage.suite.repeats):
         with surviving(stage, configuration) as server:
+            request_time(lab, server, HTTP, CONNECTIONS)  # until the hot sites are rewritten
             times[configuration.name].append(request_time(lab, server, HTTP, CONNECTIONS))
         if configuration.name == "with":
             report_of(stage, "checkpoints")

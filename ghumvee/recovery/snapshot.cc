@@ -99,7 +99,14 @@ Snapshot::Snapshot(Thread& thread, unsigned variant)
 }
 
 void Snapshot::kill() {
-  if (!fork_->death()) ::kill(fork_->tid(), SIGKILL);
+  if (fork_->death()) return;
+  // It has inherited the variants' core, which its death need not take from them.
+  cpu_set_t elsewhere;
+  if (sched_getaffinity(getpid(), sizeof elsewhere, &elsewhere) == 0) {
+    CPU_CLR(sched_getcpu(), &elsewhere);
+    sched_setaffinity(fork_->tid(), sizeof elsewhere, &elsewhere);
+  }
+  ::kill(fork_->tid(), SIGKILL);
 }
 
 bool Snapshot::bury(Thread& thread, bool waits) {
