@@ -12,6 +12,10 @@ project(
 # Rows and other aggregates name only the members that differ from the default.
 add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
 
+# The name of the folders that hold what depends on the instruction set.
+isa = {'x86_64': 'x86_64', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), '')
+assert(isa != '', 'mvee runs only on x86-64 and arm64')
+
 root_include = include_directories('.')
 fmt_dep = dependency('fmt').partial_dependency(includes: true)
 
@@ -39,5 +43,7 @@ endforeach
 
 if get_option('tests')
   subdir('tests')
-  subdir('bench')
+  if isa == 'x86_64'
+    subdir('bench')
+  endif
 endif

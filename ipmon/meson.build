@@ -1,3 +1,11 @@
+if isa != 'x86_64'
+  ipmon_dep = declare_dependency(
+    link_with: static_library('ipmon', 'absent.S'),
+    dependencies: replication_dep,
+  )
+  subdir_done()
+endif
+
 # IP-MON runs inside the program: it has no C library, and leaves the vector registers alone.
 # r15 holds the kernel patch's token.
 ipmon_elf = executable(

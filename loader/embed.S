@@ -5,4 +5,4 @@
 BEGIN:
   .incbin FILE
 END:
-  .section .note.GNU-stack, "", @progbits
+  .section .note.GNU-stack, "", %progbits

@@ -5,10 +5,11 @@ cc = meson.get_compiler('c').cmd_array()
 embed = cc + ['-c', files('embed.S'), '-DFILE="@INPUT@"', '-o', '@OUTPUT@']
 
 stub_image = custom_target(
-  output: 'vdso.so', input: ['stub/vdso.S', 'stub/vdso.ld'],
-  depend_files: ['stub/offsets.h', '../syncagents/include/mvee/implicit_input.h'],
+  output: 'vdso.so', input: ['stub' / isa / 'vdso.S', 'stub/vdso.ld', 'stub' / isa / 'version.map'],
+  depend_files: ['stub' / isa / 'offsets.h', '../syncagents/include/mvee/implicit_input.h'],
   command: cc + [
     '-shared', '-nostdlib', '-s', '-I', meson.project_source_root(), '@INPUT0@', '-T', '@INPUT1@',
+    '-Wl,--version-script', '@INPUT2@',
     '-Wl,-soname=linux-vdso.so.1,--hash-style=both,--eh-frame-hdr,--build-id=none', '-o', '@OUTPUT@',
   ],
 )

@@ -4,13 +4,15 @@
 #include <array>
 #include <cstdint>
 
+#include "syscalls/abi/isa.h"
+
 namespace mvee::replication {
 
 inline constexpr uint64_t kPageSize = 4096;
 inline constexpr uint64_t kGiB = uint64_t{1} << 30;
 inline constexpr uint64_t kTiB = uint64_t{1} << 40;
 inline constexpr uint64_t kSliceSize = 8 * kTiB;
-inline constexpr uint64_t kUserSpaceEnd = 128 * kTiB;
+inline constexpr uint64_t kUserSpaceEnd = syscalls::abi::kNative.user_space_end;
 
 constexpr uint64_t align_down(uint64_t value, uint64_t to = kPageSize) { return value & ~(to - 1); }
 constexpr uint64_t align_up(uint64_t value, uint64_t to = kPageSize) {

@@ -8,6 +8,7 @@
 #include "replication/ledger.h"
 #include "replication/log.h"
 #include "syscalls/abi/layouts.h"
+#include "syscalls/abi/numbers.h"
 
 namespace mvee::replication {
 
@@ -102,9 +103,9 @@ class Bookkeeper {
       // clang-format off
       // Natively these are no system calls.
       case kReadTsc: case SYS_clock_gettime: case SYS_clock_getres: case SYS_gettimeofday:
-      case SYS_time: case SYS_getcpu: return Role::Clock;
-      case SYS_epoll_wait: case SYS_epoll_pwait: case SYS_epoll_pwait2: case SYS_poll:
-      case SYS_ppoll: case SYS_select: case SYS_pselect6: return Role::Wait;
+      case syscalls::nr::time: case SYS_getcpu: return Role::Clock;
+      case syscalls::nr::epoll_wait: case SYS_epoll_pwait: case SYS_epoll_pwait2: case syscalls::nr::poll:
+      case SYS_ppoll: case syscalls::nr::select: case SYS_pselect6: return Role::Wait;
       case SYS_accept: case SYS_accept4: return Role::Accept;
       case SYS_read: case SYS_readv: case SYS_preadv2: case SYS_recvfrom: case SYS_recvmsg:
       case SYS_recvmmsg: return Role::Read;

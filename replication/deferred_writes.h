@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <cstdint>
 
+#include "syscalls/abi/numbers.h"
 #include "syscalls/table/row.h"
 
 namespace mvee::replication {
@@ -53,7 +54,7 @@ struct DeferredWrites {
     // Sending would use up an error that has come meanwhile, which the program must get instead.
     std::array<pollfd, kMostWrites> states{};
     for (uint32_t index = 0; index < count; ++index) states[index].fd = writes[index].fd;
-    kernel(SYS_poll, {reinterpret_cast<uint64_t>(states.data()), count, 0});
+    kernel(syscalls::nr::poll, {reinterpret_cast<uint64_t>(states.data()), count, 0});
     for (uint32_t index = 0; index < count; ++index) {
       if ((states[index].revents & (POLLHUP | POLLNVAL)) != 0) continue;
       send_whole(writes[index], data[index].data(), kernel);
@@ -75,8 +76,8 @@ struct DeferredWrites {
       pollfd room{write.fd, POLLOUT, 0};
       if (result > 0) {
         done += result;
-      } else if (result != -EAGAIN ||
-                 kernel(SYS_poll, {reinterpret_cast<uint64_t>(&room), 1, kPatience}) == 0) {
+      } else if (result != -EAGAIN || kernel(syscalls::nr::poll, {reinterpret_cast<uint64_t>(&room),
+                                                                  1, kPatience}) == 0) {
         kernel(SYS_shutdown, {fd, SHUT_RDWR});
         return;
       }

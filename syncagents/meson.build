@@ -1,3 +1,6 @@
 install_headers('include/mvee/implicit_input.h', subdir: 'mvee')
 
-subdir('compiler')
+compiler_drivers = {}
+if isa == 'x86_64'
+  subdir('compiler')
+endif

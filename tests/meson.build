@@ -7,6 +7,13 @@ subdir('programs')
 subdir('e2e/harness')
 subdir('e2e')
 subdir('calls')
+subdir('unit/core')
+
+# The rest needs IP-MON, or programs that the arm64 guest lacks.
+if isa != 'x86_64'
+  subdir_done()
+endif
+
 subdir('containment')
 subdir('implicit_inputs')
 subdir('hardening')
@@ -20,4 +27,3 @@ subdir('unit/syscalls')
 subdir('unit/image')
 subdir('fuzz')
 subdir('unit/cli')
-subdir('unit/core')

@@ -13,6 +13,7 @@
 
 #include "ghumvee/base/descriptor.h"
 #include "ghumvee/base/error.h"
+#include "syscalls/abi/isa.h"
 
 namespace mvee {
 namespace {
@@ -20,8 +21,6 @@ namespace {
 // The kernel's limits: how much of a "#!" line it reads, and how many scripts may be chained.
 constexpr size_t kHeadSize = 256;
 constexpr unsigned kMaxScripts = 5;
-
-constexpr uint16_t kNativeMachine = EM_X86_64;
 
 struct File {
   Descriptor descriptor;
@@ -70,6 +69,8 @@ Diagnosis diagnose_interpreter(const std::string& path, Role role) {
 
 std::string machine_name(uint16_t machine) {
   switch (machine) {
+    case EM_X86_64:
+      return "x86-64";
     case EM_AARCH64:
       return "arm64";
     case EM_RISCV:
@@ -108,7 +109,7 @@ Diagnosis diagnose_elf(const File& file, std::string_view head, Role role) {
   if (header->e_ident[EI_DATA] == ELFDATA2MSB) {
     return unusable("it is built for another architecture (a big-endian one)");
   }
-  if (header->e_machine != kNativeMachine) {
+  if (header->e_machine != syscalls::abi::kNative.elf_machine) {
     return unusable(
         fmt::format("it is built for another architecture ({})", machine_name(header->e_machine)));
   }

@@ -5,6 +5,7 @@
 
 #include "ghumvee/base/error.h"
 #include "ghumvee/cli/doctor.h"
+#include "ghumvee/cli/isa_limits.h"
 #include "ghumvee/cli/options.h"
 #include "ghumvee/cli/own_process.h"
 #include "ghumvee/cli/program.h"
@@ -30,13 +31,15 @@ void occupy_stderr() {
   if (null != STDERR_FILENO && dup3(null, STDERR_FILENO, O_CLOEXEC) >= 0) close(null);
 }
 
-[[noreturn]] void monitor(const Options& options) {
+[[noreturn]] void monitor(Options options) {
+  const std::optional<Gap> isa_gap = fit_to_isa(options);
   occupy_stderr();
   std::optional<Front> front;
   if (options.settings.daemon) front.emplace();
   mallopt(M_ARENA_MAX, 2);  // there is a tracer for each process, and each would get an arena
   Supervisor reporter(options.settings, options.report, options.debug, options.recovery);
   Run run(options.settings, reporter);
+  if (isa_gap) reporter.gap(*isa_gap, false);
   if (const auto& profile = options.applied_profile) {
     reporter.gap({"profile", profile->source, profile->effect}, true);
   }

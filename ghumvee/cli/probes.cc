@@ -10,7 +10,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,8 +17,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "ghumvee/arch/processor.h"
 #include "ghumvee/base/error.h"
-#include "ghumvee/base/protection_keys.h"
+#include "ghumvee/cli/isa_limits.h"
 #include "ipmon/kernel_patch.h"
 
 namespace mvee {
@@ -92,10 +92,11 @@ bool can_trace_other_users() {
 }
 
 bool can_set_watchpoints() {
-  constexpr size_t kAddressRegister = offsetof(user, u_debugreg);
+  constexpr size_t kAddressRegister = kDebugRegistersOffset.value_or(0);
   constexpr size_t kControlRegister = kAddressRegister + 7 * sizeof(long);
   constexpr long kWatchWritesAtFirstAddress = 0x10001;
-  const pid_t tracee = start_tracee();
+  errno = ENOTSUP;
+  const pid_t tracee = kDebugRegistersOffset ? start_tracee() : -1;
   return tracee > 0 && ptrace(PTRACE_POKEUSER, tracee, kAddressRegister, &kWatchedWord) == 0 &&
          ptrace(PTRACE_POKEUSER, tracee, kControlRegister, kWatchWritesAtFirstAddress) == 0;
 }
@@ -128,12 +129,16 @@ std::string obstacle_to(Probe probe) {
 
 std::vector<Feature> probe_features() {
   std::signal(SIGCHLD, SIG_DFL);
-  return {
+  std::vector<Feature> features{
       {"proc", "look at the variants", nullptr, obstacle_to(has_proc)},
       {"ptrace", "stop and steer the variants", nullptr, obstacle_to(can_trace)},
       {"seccomp", "route each call to a monitor", nullptr, obstacle_to(can_filter)},
       {"process_vm_readv", "compare and copy buffers", nullptr, obstacle_to(can_copy_memory)},
-      {"PR_SET_TSC", "make rdtsc equal in all variants", nullptr, obstacle_to(can_trap_rdtsc)},
+      {"PR_SET_TSC",
+       kCanAlwaysTrapCounter ? "make rdtsc equal in all variants"
+                             : "make the counter equal in all variants",
+       kCanAlwaysTrapCounter ? nullptr : "a program that reads it diverges",
+       obstacle_to(can_trap_rdtsc)},
       {"PR_SET_MM_MAP", "move the heap and the stack", nullptr, obstacle_to(can_describe_memory)},
       {"memfd", "share the log with the variants", nullptr, obstacle_to(can_seal_memory)},
       {"close_range", "keep descriptors from followers",
@@ -146,12 +151,20 @@ std::vector<Feature> probe_features() {
        obstacle_to(can_trace_other_users)},
       {"debug-registers", "watch data, and break without patching code",
        "--watch and hardware breakpoints do not work", obstacle_to(can_set_watchpoints)},
-      {"protection-keys", "keep the program out of IP-MON's data", "that data is only hidden",
-       obstacle_to(try_protection_key)},
-      {"kernel-patch", "let IP-MON alone make unchecked calls",
-       "call sites are rewritten, and a key in memory admits IP-MON's calls",
-       obstacle_to(can_register_ipmon)},
   };
+  if (kHasIpmon) {
+    features.push_back({"protection-keys", "keep the program out of IP-MON's data",
+                        "that data is only hidden", obstacle_to(try_protection_key)});
+    features.push_back({"kernel-patch", "let IP-MON alone make unchecked calls",
+                        "call sites are rewritten, and a key in memory admits IP-MON's calls",
+                        obstacle_to(can_register_ipmon)});
+  } else {
+    features.push_back({"address-space", "have 4 KiB pages and 48-bit addresses", nullptr,
+                        obstacle_to(has_usual_address_space)});
+    features.push_back({"IP-MON", "check calls without a trap", "every call goes through ptrace",
+                        "it exists only for x86-64"});
+  }
+  return features;
 }
 
 }  // namespace mvee

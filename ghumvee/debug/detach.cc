@@ -12,7 +12,7 @@ bool stop_task(Task& task) {
   const Registers before = task.registers;
   task.halt();
   // It was in a call that GHUMVEE runs for the program, whose own registers were there already.
-  const uint64_t pc = task.registers.rip;
+  const uint64_t pc = task.registers.pc();
   if (pc == task.runtime().call_return() || pc == task.runtime().report_return()) {
     task.registers = before;
   }

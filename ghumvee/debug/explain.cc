@@ -14,13 +14,6 @@ namespace {
 using Cause = Divergence::Cause;
 using Kind = Arrival::Kind;
 
-std::vector<std::pair<const char*, uint64_t>> named_registers(const Registers& r) {
-  return {{"rip", r.rip}, {"rsp", r.rsp}, {"rbp", r.rbp},      {"rax", r.rax}, {"rbx", r.rbx},
-          {"rcx", r.rcx}, {"rdx", r.rdx}, {"rsi", r.rsi},      {"rdi", r.rdi}, {"r8", r.r8},
-          {"r9", r.r9},   {"r10", r.r10}, {"r11", r.r11},      {"r12", r.r12}, {"r13", r.r13},
-          {"r14", r.r14}, {"r15", r.r15}, {"eflags", r.eflags}};
-}
-
 bool writes_data(uint64_t number) {
   constexpr std::array<uint64_t, 8> kCalls = {SYS_write,    SYS_writev, SYS_pwrite64, SYS_pwritev,
                                               SYS_pwritev2, SYS_sendto, SYS_sendmsg,  SYS_sendmmsg};
@@ -88,7 +81,7 @@ class Explainer {
         if (is_stopped_by_heap(v)) return "is stopped by its heap";
         return "crashes with " + describe_signal(arrival.signal);
       default:
-        return task.runtime().in_ipmon(task.registers.rip) ? "is in IP-MON" : "is still running";
+        return task.runtime().in_ipmon(task.registers.pc()) ? "is in IP-MON" : "is still running";
     }
   }
 
@@ -107,7 +100,7 @@ class Explainer {
     if (thread_.arrivals[v].kind == Kind::Fault && !thread_.task(v).death() &&
         !is_stopped_by_heap(v)) {
       variant.instruction = views_[v].next_instruction();
-      variant.registers = named_registers(views_[v].registers());
+      variant.registers = views_[v].registers().named();
     }
     return variant;
   }
@@ -168,7 +161,7 @@ class Explainer {
 
   void explain_heap(const std::string& odd) {
     finding_.call.clear();
-    switch (static_cast<heap::Misuse>(thread_.task(odd_).registers.rdi)) {
+    switch (static_cast<heap::Misuse>(thread_.task(odd_).registers.arguments()[0])) {
       case heap::Misuse::Overflow:
         return conclude(
             odd + " found a damaged heap block", "heap",

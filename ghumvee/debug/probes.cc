@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "ghumvee/base/error.h"
-#include "ghumvee/image/encoding.h"
+#include "ghumvee/image/instruction.h"
 #include "ghumvee/process/signals.h"
 
 namespace mvee {
@@ -11,9 +11,6 @@ namespace {
 
 using image::SymbolKind;
 
-constexpr uint8_t kInt3 = 0xcc;
-constexpr uint64_t kTrapFlag = 0x100;
-constexpr uint64_t kResumeFlag = 0x10000;  // keeps a hardware breakpoint there from hitting again
 constexpr size_t kSlotCount = 4;
 constexpr unsigned kStatusRegister = 6;
 constexpr unsigned kControlRegister = 7;
@@ -27,17 +24,9 @@ const char* subject_of(const Probe& probe) {
   return probe.kind == Probe::Kind::Watch ? "data" : "code";
 }
 
-// An int3 inside an instruction would change what the program does.
-bool starts_instruction(const image::Object& object, uint64_t address) {
+bool can_break_at_address(const image::Object& object, uint64_t address) {
   const auto offset = object.layout().file_offset_of(address);
-  if (!offset) return false;
-  uint64_t at = object.function_start(*offset).value_or(*offset);
-  while (at < *offset) {
-    const auto encoding = image::parse_encoding(object.bytes().subspan(at));
-    if (!encoding) return false;
-    at += encoding->length;
-  }
-  return at == *offset;
+  return offset && can_break_at(object, *offset);
 }
 
 // What must be added to the linker's addresses to get the leader's.
@@ -60,6 +49,12 @@ uint8_t original_byte(const CodeMapping& mapping, uint64_t address) {
   return image::ByteReader(mapping.code->object->bytes(), offset).read<uint8_t>();
 }
 
+Breakpoint covered_code(const CodeMapping& mapping, uint64_t address) {
+  Breakpoint code{};
+  for (uint8_t& byte : code) byte = original_byte(mapping, address++);
+  return code;
+}
+
 // A debug register covers 1, 2, 4 or 8 aligned bytes.
 void add_slots(std::vector<DebugSlot>& slots, const Probe& probe, Range range) {
   while (range.size() != 0 && slots.size() <= kSlotCount) {
@@ -75,20 +70,6 @@ uint64_t control_bits(const DebugSlot& slot, size_t index) {
   const uint64_t on_write = slot.probe->kind == Probe::Kind::Watch ? 1 : 0;
   const uint64_t length = slot.size == 8 ? 2 : slot.size - 1;
   return uint64_t{1} << (2 * index) | (on_write | length << 2) << (16 + 4 * index);
-}
-
-Stop run_to_next_stop(Task& task) {
-  task.resume();
-  for (;;) {
-    const Stop stop = task.wait();
-    if (stop.kind != Stop::Kind::Interrupt) return stop;
-    task.proceed();
-  }
-}
-
-bool is_step(const Stop& stop) {
-  return stop.kind == Stop::Kind::Fault && stop.signal.si_signo == SIGTRAP &&
-         stop.signal.si_code != SI_KERNEL;
 }
 
 }  // namespace
@@ -110,7 +91,7 @@ const std::vector<Probes::Point>& Probes::points_in(const CodeMapping& mapping) 
     for (const image::Target& target : resolve(image::parse_location(probe.location), info)) {
       const bool is_data = target.kind == SymbolKind::Data;
       if (is_data != (probe.kind == Probe::Kind::Watch)) continue;
-      if (!is_data && !starts_instruction(*object, target.address)) continue;
+      if (!is_data && !can_break_at_address(*object, target.address)) continue;
       if (target.kind == SymbolKind::Resolver) {
         warn_once(probe, "is an indirect function, so only the choice of its code will be logged");
       }
@@ -128,7 +109,7 @@ void Probes::plant_breakpoints(Thread& thread, const CodeMapping& mapping) {
     const uint64_t address = *bias + target.address;
     if (probe->kind != Probe::Kind::Break || !mapping.range.contains(address)) continue;
     for (unsigned v = 0; v < thread.size(); ++v) {
-      thread.task(v).patch(thread.run.translate(address, v), {&kInt3, 1});
+      thread.task(v).patch(thread.run.translate(address, v), kBreakpoint);
     }
   }
 }
@@ -169,7 +150,7 @@ void Probes::set_debug_registers(Thread& thread, unsigned variant, DebugSlots& s
 
 bool Probes::claim_trap(Thread& thread, unsigned variant, const siginfo_t& signal,
                         const DebugSlots& slots) {
-  if (signal.si_code == SI_KERNEL) return claim_breakpoint(thread, variant, slots);
+  if (signal.si_code == kBreakpointCode) return claim_breakpoint(thread, variant, slots);
   // The program may be stepping itself, and then the trap is its own as well.
   if (!log_hardware_hits(thread, variant, slots) || signal.si_code != TRAP_HWBKPT) return false;
   repair_forced_signal(thread, variant, SIGTRAP);
@@ -186,7 +167,7 @@ bool Probes::log_hardware_hits(Thread& thread, unsigned variant, const DebugSlot
     const DebugSlot& slot = slots[variant][index];
     if ((status >> index & 1) == 0 || !hit.insert(slot.probe).second) continue;
     // IP-MON stores a call's output, which in the leader the kernel does unseen.
-    if (task.runtime().in_ipmon(task.registers.rip)) continue;
+    if (task.runtime().in_ipmon(task.registers.pc())) continue;
     const VariantView view(thread, variant, symbolizer_);
     if (slot.probe->kind != Probe::Kind::Watch) {
       log_.add(thread, {.kind = "break",
@@ -208,43 +189,35 @@ bool Probes::log_hardware_hits(Thread& thread, unsigned variant, const DebugSlot
 bool Probes::claim_breakpoint(Thread& thread, unsigned variant, const DebugSlots& slots) {
   Task& task = thread.task(variant);
   Registers& registers = task.registers;
-  const uint64_t own = registers.rip - 1;
+  const uint64_t own = registers.pc() - kBreakpointAdvance;
   const uint64_t address =
       thread.run.variants[variant].map.translate(own, thread.run.variants[0].map);
   const CodeMapping* mapping = thread.space().code_at(address);
   const auto bias = mapping != nullptr ? load_bias(*mapping) : std::nullopt;
   if (!bias) return false;
-  const uint8_t original = original_byte(*mapping, address);
+  const Breakpoint original = covered_code(*mapping, address);
   Lines locations;
   for (const auto& [probe, target] : points_in(*mapping)) {
     if (probe->kind == Probe::Kind::Break && *bias + target.address == address) {
       locations.push_back(probe->location);
     }
   }
-  if (locations.empty() || original == kInt3) return false;
+  if (locations.empty() || original == kBreakpoint) return false;
 
-  registers.rip = own;
+  registers.pc() = own;
   log_.add(thread, {.kind = "break",
                     .variant = variant,
                     .text = "break " + joined(locations, ", "),
                     .backtrace = VariantView(thread, variant, symbolizer_).backtrace()});
 
-  task.patch(own, {&original, 1});
-  const bool may_repeat = original == 0xf2 || original == 0xf3;
-  Stop stop{};
-  do {
-    registers.eflags |= kTrapFlag | kResumeFlag;
-    stop = run_to_next_stop(task);
-    registers.eflags &= ~kTrapFlag;
-    if (is_step(stop)) log_hardware_hits(thread, variant, slots);
-  } while (is_step(stop) && may_repeat && registers.rip == own);
+  task.patch(own, original);
+  Stop stop = task.run_instruction(original, [&] { log_hardware_hits(thread, variant, slots); });
   repair_forced_signal(thread, variant, SIGTRAP);
 
-  // Neither `syscall` nor a signal's frame may keep the flag, so a fault is taken again without it.
-  if (stop.kind == Stop::Kind::Call) registers.r11 &= ~kTrapFlag;
-  if (stop.kind == Stop::Kind::Fault && !is_step(stop)) stop = run_to_next_stop(task);
-  task.patch(own, {&kInt3, 1});
-  if (is_step(stop)) {
+  // A signal's frame must not show that it was stepped, so a fault is taken again.
+  if (stop.kind == Stop::Kind::Fault && !stop.is_step()) stop = task.run_to_next_stop();
+  task.patch(own, kBreakpoint);
+  if (stop.is_step()) {
     task.resume();
   } else {
     task.put_back(stop);

@@ -1,8 +1,9 @@
 // --break, --hardware-break and --watch: log a backtrace, and let the program go on unchanged.
 //
 // Where the probes lie follows from which objects are mapped, so nothing is kept for a process: a
-// forked child and a library that is loaded later need no bookkeeping. A software breakpoint is an
-// int3. Stepping over it is free of races, since in each variant only one thread of a group runs.
+// forked child and a library that is loaded later need no bookkeeping. A software breakpoint is a
+// trapping instruction. Stepping over it is free of races, since in each variant only one thread of
+// a group runs.
 #pragma once
 
 #include <map>

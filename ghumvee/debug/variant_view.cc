@@ -65,12 +65,12 @@ VariantView::VariantView(const Thread& thread, unsigned variant, image::Symboliz
   if (task.death()) return;
   read_mappings();
 
-  if (const auto original = original_address(task.registers.rip)) registers_.rip = *original;
+  if (const auto original = original_address(task.registers.pc())) registers_.pc() = *original;
   // A call in IP-MON should look like one that has trapped, which stands after its instruction.
   constexpr uint16_t kSyscall = 0x050f;
-  if (task.runtime().in_ipmon(task.registers.rip) &&
-      task.memory().get<uint16_t>(registers_.rip) == kSyscall) {
-    registers_.rip += kSyscallLength;
+  if (task.runtime().in_ipmon(task.registers.pc()) &&
+      task.memory().get<uint16_t>(registers_.pc()) == kSyscall) {
+    registers_.pc() += kSyscallLength;
   }
 }
 
@@ -136,7 +136,7 @@ Backtrace VariantView::backtrace_of_last_instruction() const {
   const Backtrace whole = backtrace();
   const auto holder = std::ranges::find(whole, false, &image::Frame::is_inlined);
   if (holder == whole.end()) return {};
-  Backtrace frames = symbolizer_.frames_at(registers_.rip - 1, space_);
+  Backtrace frames = symbolizer_.frames_at(registers_.pc() - 1, space_);
   frames.insert(frames.end(), holder + 1, whole.end());
   return frames;
 }
@@ -144,9 +144,9 @@ Backtrace VariantView::backtrace_of_last_instruction() const {
 std::string VariantView::next_instruction() const {
   const Task& task = thread_.task(variant_);
   std::array<uint8_t, image::kMaxInstructionLength> code{};
-  const size_t size = task.memory().read_some(task.registers.rip, code.data(), code.size());
+  const size_t size = task.memory().read_some(task.registers.pc(), code.data(), code.size());
   if (size == 0) return "none: nothing can be read there";
-  const auto instruction = image::decode_instruction({code.data(), size}, task.registers.rip);
+  const auto instruction = image::decode_instruction({code.data(), size}, task.registers.pc());
   return instruction ? instruction->text : "invalid: " + quoted({code.data(), size});
 }
 
@@ -169,7 +169,7 @@ std::optional<AddressMeaning> VariantView::meaning_of(uint64_t value) const {
                                                   : fmt::format("{}+{:#x}", file, place->address)};
   }
   if (map.at(replication::zone::kStack).contains(value) ||
-      mapping == space_.mapping_at(registers_.rsp)) {
+      mapping == space_.mapping_at(registers_.sp())) {
     return AddressMeaning{"a stack address"};
   }
   if (map.is_private(value)) return AddressMeaning{"a heap address"};

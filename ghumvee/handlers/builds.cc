@@ -14,13 +14,15 @@ void choose_builds(Run& run, const Command& command) {
   if (chosen.empty()) return;
   for (unsigned variant = 0; variant < run.size(); ++variant) {
     const std::string& path = chosen.contains(variant) ? chosen.at(variant) : command.path;
-    const auto refusal = [&](const char* reason) {
+    const auto refusal = [&](const std::string& reason) {
       return Failure(fmt::format("cannot run {} as variant {}: {}", path, variant, reason),
                      kExitCannotExecute);
     };
     const auto code = run.code.get(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
-    if (!code)
-      throw refusal("--variant-exec needs a readable x86-64 ELF program for every variant");
+    if (!code) {
+      throw refusal(fmt::format("--variant-exec needs a readable {} ELF program for every variant",
+                                syscalls::abi::kNative.name));
+    }
     if (run.settings.require_pie && !is_movable(*code)) {
       throw refusal("it is not position-independent, and --require-pie is set");
     }

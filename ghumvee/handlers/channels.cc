@@ -11,6 +11,7 @@
 #include "ghumvee/handlers/spans.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/tracee/lending.h"
+#include "syscalls/abi/numbers.h"
 
 namespace mvee {
 namespace {
@@ -107,7 +108,7 @@ void note_new_channel(Thread& thread, int64_t result) {
   const uint64_t number = thread.call().number;
   replication::DescriptorKinds& kinds = thread.space().block->descriptors;
   if (result < 0 || thread.process->borrows_space) return;
-  if (number == SYS_signalfd || number == SYS_signalfd4) {
+  if (number == syscalls::nr::signalfd || number == SYS_signalfd4) {
     thread.process->channels[result] = {.peer = kSignals};
     return mark_reader(thread, result);
   }
@@ -117,7 +118,7 @@ void note_new_channel(Thread& thread, int64_t result) {
     thread.process->channels[event->sigev_signo] = {.peer = kNotifications};
     return mark_reader(thread, event->sigev_signo);
   }
-  if (number != SYS_pipe && number != SYS_pipe2 && number != SYS_socketpair) return;
+  if (number != syscalls::nr::pipe && number != SYS_pipe2 && number != SYS_socketpair) return;
   const bool is_pipe = number != SYS_socketpair;
   const auto ends =
       thread.leader().memory().get<std::array<uint32_t, 2>>(thread.args()[is_pipe ? 0 : 3]);

@@ -6,11 +6,13 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/parallel.h"
+#include "syscalls/abi/numbers.h"
 
 namespace mvee {
 namespace {
 
 using replication::Item;
+using syscalls::abi::kNative;
 
 // vfork's wait is the monitor's, so that it can let go of the run token. Nothing runs untraced.
 constexpr uint64_t kNeverPassedOn = CLONE_VFORK | CLONE_UNTRACED | CLONE_PTRACE;
@@ -23,18 +25,18 @@ std::optional<clone_args> read_request(const Thread& thread, unsigned variant) {
   const syscalls::Arguments args = thread.args(variant);
   clone_args request{};
   switch (thread.call().number) {
-    case SYS_fork:
+    case syscalls::nr::fork:
       return clone_args{.exit_signal = SIGCHLD};
-    case SYS_vfork:
+    case syscalls::nr::vfork:
       return clone_args{.flags = CLONE_VM | CLONE_VFORK, .exit_signal = SIGCHLD};
     case SYS_clone:
       return clone_args{.flags = static_cast<uint32_t>(args[0]) & ~uint64_t{CSIGNAL},
                         .pidfd = args[2],
-                        .child_tid = args[3],
+                        .child_tid = args[kNative.clone_child_tid],
                         .parent_tid = args[2],
                         .exit_signal = args[0] & CSIGNAL,
                         .stack = args[1],
-                        .tls = args[4]};
+                        .tls = args[kNative.clone_tls]};
     default:
       if (!thread.task(variant).memory().read(args[0], &request,
                                               std::min(args[1], sizeof request))) {
@@ -67,8 +69,8 @@ void compare_requests(Thread& thread, const std::vector<clone_args>& requests) {
     add(0, 1, request.stack);
     add(CLONE_PARENT_SETTID, 2, request.parent_tid);
     add(CLONE_PIDFD, 2, request.pidfd);
-    add(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, 3, request.child_tid);
-    add(CLONE_SETTLS, 4, request.tls);
+    add(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, kNative.clone_child_tid, request.child_tid);
+    add(CLONE_SETTLS, kNative.clone_tls, request.tls);
     record.add(Item::Kind::Value, 0, (request.flags & CLONE_INTO_CGROUP) != 0 ? request.cgroup : 0);
     record.add(Item::Kind::Value, 0, request.set_tid_size);
   }
@@ -86,8 +88,11 @@ int64_t run_clone(Thread& thread, unsigned variant, clone_args request) {
     request.exit_signal = request.set_tid = request.set_tid_size = 0;
   }
   if (thread.call().number != SYS_clone3) {
-    return task.call(SYS_clone, {request.flags | request.exit_signal, request.stack,
-                                 request.parent_tid, request.child_tid, request.tls});
+    syscalls::Arguments args{request.flags | request.exit_signal, request.stack,
+                             request.parent_tid};
+    args[kNative.clone_child_tid] = request.child_tid;
+    args[kNative.clone_tls] = request.tls;
+    return task.call(SYS_clone, args);
   }
   task.memory().put(task.runtime().scratch(), request);
   return task.call(SYS_clone3, {task.runtime().scratch(), sizeof request});
@@ -151,10 +156,9 @@ void prepare_child(Thread& child, const Thread& parent, const std::vector<Regist
     Task& task = child.task(variant);
     task.wait();
     const Registers fresh = std::exchange(task.registers, inherited[variant]);
-    task.registers.rsp = fresh.rsp;
-    task.registers.fs_base = fresh.fs_base;
+    task.registers.take_stack_of(fresh);
     if (!child.space().owns_gs && !child.run.settings.share_gs) {
-      task.registers.gs_base = monitor_gs(child, variant);
+      task.registers.set_ipmon_base(monitor_gs(child, variant));
     }
     task.registers.set_result(0);
   }

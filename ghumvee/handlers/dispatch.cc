@@ -7,6 +7,7 @@
 #include "ghumvee/handlers/proc_files.h"
 #include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
+#include "syscalls/abi/numbers.h"
 #include "syscalls/table/lookup.h"
 
 namespace mvee {
@@ -69,7 +70,7 @@ Handler find_handler(uint64_t number) {
     case SYS_remap_file_pages: return handle_remap_file_pages;
     case SYS_shmat: return handle_shmat;
     case SYS_shmdt: return handle_shmdt;
-    case SYS_clone: case SYS_clone3: case SYS_fork: case SYS_vfork: return handle_clone;
+    case SYS_clone: case SYS_clone3: case syscalls::nr::fork: case syscalls::nr::vfork: return handle_clone;
     case SYS_execve: case SYS_execveat: return handle_exec;
     case SYS_exit: case SYS_exit_group: return handle_exit;
     case SYS_futex: return handle_futex;
@@ -77,7 +78,6 @@ Handler find_handler(uint64_t number) {
     case SYS_rt_sigprocmask: return handle_sigprocmask;
     case SYS_rt_sigreturn: return handle_sigreturn;
     case SYS_rt_sigtimedwait: return handle_sigtimedwait;
-    case SYS_arch_prctl: return handle_arch_prctl;
     case SYS_prctl: return handle_prctl;
     case SYS_set_tid_address: return handle_set_tid_address;
     case SYS_set_robust_list: return handle_set_robust_list;
@@ -92,8 +92,8 @@ Handler find_handler(uint64_t number) {
     case SYS_process_vm_readv: case SYS_process_vm_writev: return handle_process_memory;
     case SYS_vmsplice: return handle_vmsplice;
     case SYS_semctl: return handle_semaphore_set;
-    case SYS_sysfs: return handle_file_system_name;
-    default: return nullptr;
+    case syscalls::nr::sysfs: return handle_file_system_name;
+    default: return find_handler_of_isa(number);
       // clang-format on
   }
 }

@@ -115,7 +115,9 @@ void start_program(Thread& thread, const std::function<void(const Descriptor&)>&
   process.path = read_link(link);
   if (!thread.leader().registers.is_64_bit()) throw refuse_program("it is a 32-bit program");
   const std::shared_ptr<const Code> code = thread.run.code.get(file);
-  if (!code) throw refuse_program("it is not a 64-bit x86-64 ELF program");
+  if (!code)
+    throw refuse_program(
+        fmt::format("it is not a 64-bit {} ELF program", syscalls::abi::kNative.name));
   const Settings& settings = thread.run.settings;
   if (!is_movable(*code) && settings.require_pie) {
     throw refuse_program("it is not position-independent, and --require-pie is set");

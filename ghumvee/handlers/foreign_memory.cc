@@ -117,7 +117,7 @@ void handle_vmsplice(Thread& thread) {
     const uint64_t entry = leader.below_stack(sizeof(pollfd));
     leader.memory().put(entry,
                         pollfd{static_cast<int>(fd), static_cast<short>(reads ? POLLIN : POLLOUT)});
-    if (run_blocking(thread, SYS_poll, {entry, 1, UINT64_MAX}) < 0) {
+    if (run_blocking(thread, SYS_ppoll, {entry, 1}) < 0) {
       return thread.set_result(replication::kRestartIfAllowed);
     }
   }

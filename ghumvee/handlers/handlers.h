@@ -16,6 +16,8 @@ int64_t run_private_call(Thread& thread, unsigned variant);
 using Handler = void (*)(Thread&);
 // Null unless the number has a row that needs one.
 Handler find_handler(uint64_t number);
+// The part of that which the instruction set's own folder has.
+Handler find_handler_of_isa(uint64_t number);
 
 // regular.cc: what the rows describe.
 int64_t run_in_leader(Thread& thread, bool may_block);
@@ -81,7 +83,6 @@ void handle_sigaction(Thread& thread);
 void handle_sigprocmask(Thread& thread);
 void handle_sigreturn(Thread& thread);
 void handle_sigtimedwait(Thread& thread);
-void handle_arch_prctl(Thread& thread);
 void handle_prctl(Thread& thread);
 void handle_set_tid_address(Thread& thread);
 void handle_set_robust_list(Thread& thread);

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
-#include <cstring>
-
 #include "ghumvee/base/random.h"
 #include "ghumvee/image/named_functions.h"
 #include "ghumvee/process/room.h"
@@ -33,15 +31,6 @@ constexpr Diversion kDiversions[] = {
     {"pvalloc", "heap_pvalloc"},
     {"malloc_usable_size", "heap_malloc_usable_size"},
 };
-
-// movabs $target, %rax; jmp *%rax
-using Jump = std::array<uint8_t, 12>;
-
-Jump jump_to(uint64_t target) {
-  Jump jump = {0x48, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xe0};
-  std::memcpy(&jump[2], &target, sizeof target);
-  return jump;
-}
 
 const std::shared_ptr<const Code>& heap_code() {
   static const std::shared_ptr<const Code> kCode = [] {
@@ -120,10 +109,10 @@ class Diverter {
   [[nodiscard]] bool has_room(const image::Symbol& function) const {
     if (function.kind != image::SymbolKind::Function) return false;
     const uint64_t offset = object_.layout().file_offset_of(function.address).value_or(0);
-    for (uint64_t at = function.size; at < sizeof(Jump); ++at) {
+    for (uint64_t at = function.size; at < sizeof(FarJump); ++at) {
       if (object_.function_at(offset + at)) return false;
     }
-    return mapping_.range.contains(address_of(function), sizeof(Jump));
+    return mapping_.range.contains(address_of(function), sizeof(FarJump));
   }
 
   void report_gap(const std::string& reason) const {

@@ -88,7 +88,8 @@ std::vector<std::string> words_of(const std::string& text) {
 // Returns the size of what is left.
 int64_t drop_hidden_entries(Thread& thread, int64_t size) {
   // getdents has the type after the name.
-  const size_t name = offsetof(dirent64, d_name) - (thread.call().number == SYS_getdents ? 1 : 0);
+  const size_t name =
+      offsetof(dirent64, d_name) - (thread.call().number == syscalls::nr::getdents ? 1 : 0);
   const Memory memory = thread.leader().memory();
   std::string entries(size, 0);
   std::string kept;

@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "ghumvee/arch/processor.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/environments.h"
 #include "ghumvee/handlers/handlers.h"
@@ -152,7 +153,7 @@ class Loader {
       if (found == mappings.end()) fail("its entry point or its stack is not mapped");
       return *found;
     };
-    const uint64_t pointer = thread_.task(variant).registers.rsp;
+    const uint64_t pointer = thread_.task(variant).registers.sp();
     std::vector<uint8_t> stack(holding(pointer).range.end - pointer);
     if (!memory.read(pointer, stack.data(), stack.size())) {
       fail("its memory cannot be read; is process_vm_readv forbidden here?");
@@ -288,6 +289,8 @@ class Loader {
     if (info.get(AT_BASE) != 0) {
       info.set(AT_BASE, info.get(AT_BASE) - start.described_interpreter + interpreter_in(variant));
     }
+    info.set(AT_HWCAP, info.get(AT_HWCAP) & kShownCapabilities);
+    info.set(AT_HWCAP2, info.get(AT_HWCAP2) & kShownCapabilities2);
     info.set(AT_SYSINFO_EHDR, runtime.vdso());
     if (space_.thread_mode != ThreadMode::Serial) {
       info.auxiliary.push_back({MVEE_AT_AGENT, runtime.agent()});
@@ -298,7 +301,7 @@ class Loader {
   // Until the stub's page is there, its first instructions stand in for those at the entry point.
   void install_stub(Task& task) const {
     constexpr size_t kBorrowed = 16;
-    const uint64_t borrowed = replication::align_down(task.registers.rip, kBorrowed);
+    const uint64_t borrowed = replication::align_down(task.registers.pc(), kBorrowed);
     const auto original = task.memory().get<std::array<uint8_t, kBorrowed>>(borrowed);
     if (!original) fail("its entry point cannot be read; is the file truncated?");
     const std::span<const uint8_t> page = loader::stub_image();
@@ -329,18 +332,30 @@ class Loader {
     return distance;
   }
 
+  // A kernel that seals its vDSO in place leaves it there.
+  static void drop_obsolete(Task& task, const KernelLayout& before) {
+    if (!syscalls::abi::kNative.needs_restorer) {
+      // The kernel makes signal handlers return to it, and follows it when it moves.
+      for (const Mapping& vdso : before.all) {
+        if (vdso.name != "[vdso]") continue;
+        task.call(SYS_mremap, {vdso.range.start, vdso.range.size(), vdso.range.size(),
+                               MREMAP_MAYMOVE | MREMAP_FIXED, task.runtime().kernel_vdso()});
+      }
+    }
+    for (const Range& range : before.obsolete) task.call(SYS_munmap, {range.start, range.size()});
+  }
+
   void move_variant(unsigned variant, const loader::StartInfo& info, uint64_t padding) {
     Task& task = thread_.task(variant);
     const KernelLayout& before = starts_[variant].before;
     const replication::AddressMap& map = thread_.run.variants[variant].map;
 
     install_stub(task);
+    drop_obsolete(task, before);  // some of it may lie in a hole of an image
     const uint64_t executable_moved =
         move_image(task, before.executable, starts_[variant].executable.start);
     const uint64_t interpreter_moved =
         move_image(task, before.interpreter, interpreter_in(variant));
-    // A kernel that seals its vDSO in place leaves it unused.
-    for (const Range& range : before.obsolete) task.call(SYS_munmap, {range.start, range.size()});
 
     const uint64_t top = map.address_of(space_.places.stack_top);
     const loader::StackImage stack = build_stack(info, top, padding);
@@ -360,9 +375,9 @@ class Loader {
     if (variant != 0 && !thread_.process->is_first_program) name_follower(task);
 
     Registers& registers = task.registers;
-    registers.rip += before.interpreter.empty() ? executable_moved : interpreter_moved;
-    registers.rsp = stack.pointer;
-    registers.gs_base = monitor_gs(thread_, variant);
+    registers.pc() += before.interpreter.empty() ? executable_moved : interpreter_moved;
+    registers.sp() = stack.pointer;
+    registers.set_ipmon_base(monitor_gs(thread_, variant));
     registers.set_result(0);
     registers.leave_call();
   }
@@ -454,7 +469,7 @@ class Loader {
   AddressSpace& space_;
   std::shared_ptr<const Code> executable_;
   bool has_builds_;
-  uint64_t leader_pointer_ = thread_.leader().registers.rsp;
+  uint64_t leader_pointer_ = thread_.leader().registers.sp();
   std::vector<Start> starts_;
 };
 

@@ -35,7 +35,7 @@ void release(AddressSpace& space, Range range) {
 // ld.so maps a library read-only or reserves room for it first, and makes parts executable later.
 Room room_for(Thread& thread, uint64_t protection, uint64_t flags) {
   AddressSpace& space = thread.space();
-  const bool by_loader = space.interpreter.contains(thread.leader().registers.rip);
+  const bool by_loader = space.interpreter.contains(thread.leader().registers.pc());
   const bool is_code = (protection & PROT_EXEC) != 0 || (flags & MAP_DENYWRITE) != 0 ||
                        (by_loader && protection == PROT_NONE);
   return {thread, is_code, (flags & (MAP_ANONYMOUS | MAP_STACK)) == MAP_ANONYMOUS};
@@ -43,7 +43,8 @@ Room room_for(Thread& thread, uint64_t protection, uint64_t flags) {
 
 int64_t map_leader(Thread& thread) {
   const syscalls::Arguments args = thread.args();
-  if ((args[3] & (kAnyFixed | MAP_32BIT)) != 0) return thread.leader().call(SYS_mmap, args);
+  if ((args[3] & (kAnyFixed | syscalls::abi::kNative.map_low)) != 0)
+    return thread.leader().call(SYS_mmap, args);
   const auto map_at = [&](uint64_t address) {
     syscalls::Arguments placed = args;
     placed[0] = address;
@@ -85,7 +86,7 @@ void check_disjoint(Thread& thread, const PerVariant& addresses, uint64_t protec
 
 PerVariant results_of(const Thread& thread) {
   PerVariant results{};
-  for (unsigned v = 0; v < thread.size(); ++v) results[v] = thread.task(v).registers.rax;
+  for (unsigned v = 0; v < thread.size(); ++v) results[v] = thread.task(v).registers.result();
   return results;
 }
 
@@ -173,7 +174,7 @@ void map_file_directly(Thread& thread, const struct stat& status) {
   check_disjoint(thread, results_of(thread), args[2]);
   if (thread.uses_ipmon() && status.st_size <= kLargestLentForGood &&
       replication::is_plain_file_mapping(SYS_mmap, args) &&
-      !thread.space().interpreter.contains(thread.leader().registers.rip)) {
+      !thread.space().interpreter.contains(thread.leader().registers.pc())) {
     return lend_for_good(thread, id);
   }
   if (args[2] != (PROT_READ | PROT_EXEC) || (args[3] & MAP_TYPE) != MAP_PRIVATE) return;
@@ -213,7 +214,7 @@ bool map_followers(Thread& thread, uint64_t address, syscalls::Arguments args,
   const bool is_fixed = (args[3] & kAnyFixed) != 0;
   const Range range = range_of(address, args[1]);
   thread.space().unmapped(range);
-  thread.leader().registers.rax = address;
+  thread.leader().registers.set_result(static_cast<int64_t>(address));
   if ((args[3] & MAP_TYPE) == MAP_SHARED_VALIDATE) args[3] ^= MAP_SHARED_VALIDATE ^ MAP_SHARED;
   args[3] &= ~uint64_t{MAP_SYNC | MAP_LOCKED};
   if (!replaces) args[3] |= MAP_FIXED_NOREPLACE;
@@ -225,7 +226,7 @@ bool map_followers(Thread& thread, uint64_t address, syscalls::Arguments args,
     thread.task(v).registers.set_result(result);
     if (!is_error(result)) continue;
     if (replaces) throw Divergence{Divergence::Cause::Results, v};
-    while (v-- > 0) thread.task(v).call(SYS_munmap, {thread.task(v).registers.rax, args[1]});
+    while (v-- > 0) thread.task(v).call(SYS_munmap, {results_of(thread)[v], args[1]});
     release(thread.space(), range);
     thread.set_result(result);
     return false;

@@ -1,6 +1,7 @@
 handlers_dep = declare_dependency(
   link_with: static_library(
     'handlers',
+    isa / 'own_calls.cc',
     'asynchronous_io.cc',
     'builds.cc',
     'channels.cc',

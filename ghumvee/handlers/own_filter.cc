@@ -1,5 +1,4 @@
 // The program's own seccomp filters.
-#include <linux/audit.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -12,6 +11,7 @@ namespace mvee {
 namespace {
 
 using replication::allows;
+using syscalls::abi::kNative;
 
 constexpr size_t kLongestChain = 32768;  // instructions, with four more for each filter
 
@@ -32,17 +32,17 @@ replication::Verdict judge(const OwnFilter* newest, const seccomp_data& call) {
 
 uint32_t judge_call(const Thread& thread, unsigned variant) {
   const Registers& registers = thread.task(variant).registers;
-  if (thread.task(variant).runtime().vdso_sites().contains(registers.rip) &&
+  if (thread.task(variant).runtime().vdso_sites().contains(registers.pc()) &&
       !replication::leaves_vdso(registers.call_number(), registers.arguments()[0])) {
     return SECCOMP_RET_ALLOW;
   }
   // Nor of the calls by which mvee's heap gets its memory.
-  if (thread.space().is_heap_code(variant, registers.rip) &&
+  if (thread.space().is_heap_code(variant, registers.pc()) &&
       is_private_call(registers.call_number(), registers.arguments(),
                       thread.space().block->private_memory[variant])) {
     return SECCOMP_RET_ALLOW;
   }
-  seccomp_data call{static_cast<int>(registers.call_number()), AUDIT_ARCH_X86_64, registers.rip};
+  seccomp_data call{static_cast<int>(registers.call_number()), kNative.audit_arch, registers.pc()};
   std::ranges::copy(registers.arguments(), std::begin(call.args));
   return judge(thread.own_filter.get(), call).action;
 }
@@ -58,7 +58,7 @@ int64_t install(Thread& thread, std::vector<sock_filter> program, uint64_t flags
   filter->total = filter->program.size() + (filter->previous ? filter->previous->total + 4 : 0);
   if (filter->total > kLongestChain) return -ENOMEM;
   for (unsigned number = 0; number < replication::kReadTsc; ++number) {
-    const auto verdict = judge(filter.get(), {static_cast<int>(number), AUDIT_ARCH_X86_64});
+    const auto verdict = judge(filter.get(), {static_cast<int>(number), kNative.audit_arch});
     if (!verdict.by_number_alone || !allows(verdict.action)) {
       filter->judged[number / 64] |= uint64_t{1} << number % 64;
     }
@@ -129,9 +129,9 @@ bool apply_own_filter(Thread& thread) {
   signal.si_signo = thread.own_filter->is_strict ? SIGKILL : SIGSYS;
   signal.si_code = kBySeccomp;
   signal.si_errno = static_cast<int>(action & SECCOMP_RET_DATA);
-  signal.si_call_addr = reinterpret_cast<void*>(thread.leader().registers.rip);
+  signal.si_call_addr = reinterpret_cast<void*>(thread.leader().registers.pc());
   signal.si_syscall = static_cast<int>(thread.arrivals[0].number);
-  signal.si_arch = AUDIT_ARCH_X86_64;
+  signal.si_arch = kNative.audit_arch;
   switch (kind_of(action)) {
     case SECCOMP_RET_ERRNO:
       thread.set_result(-std::min(signal.si_errno, 4095));

@@ -12,6 +12,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/own_tasks.h"
 #include "ghumvee/tracee/lending.h"
+#include "syscalls/abi/numbers.h"
 
 namespace mvee {
 namespace {
@@ -165,8 +166,8 @@ pid_t task_of_directory(const Thread& thread, uint64_t fd) {
 void check_opened_file(Thread& thread) {
   const syscalls::Call& call = thread.call();
   const int64_t fd = thread.leader().registers.result();
-  const bool opens = call.number == SYS_open || call.number == SYS_openat ||
-                     call.number == SYS_openat2 || call.number == SYS_creat ||
+  const bool opens = call.number == syscalls::nr::open || call.number == SYS_openat ||
+                     call.number == SYS_openat2 || call.number == syscalls::nr::creat ||
                      call.number == SYS_open_by_handle_at || call.number == SYS_pidfd_getfd;
   if (!opens || !call.effect || fd < 0 || !must_not_be_written(thread, fd)) return;
   thread.leader().call(SYS_close, {static_cast<uint64_t>(fd)});

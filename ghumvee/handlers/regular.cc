@@ -69,7 +69,7 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
   }
   if (call.number == SYS_openat && result >= 0 &&
       thread.space().thread_mode != ThreadMode::Serial &&
-      thread.space().interpreter.contains(thread.leader().registers.rip)) {
+      thread.space().interpreter.contains(thread.leader().registers.pc())) {
     substitute_library(thread, result);
   }
   thread.space().block->descriptors.note_control(call.number, args);

@@ -16,6 +16,7 @@
 #include "ghumvee/handlers/spans.h"
 #include "ghumvee/process/held_file.h"
 #include "ghumvee/tracee/lending.h"
+#include "syscalls/abi/numbers.h"
 
 namespace mvee {
 namespace {
@@ -33,7 +34,7 @@ Access access_of(uint64_t number) {
   switch (number) {
     // clang-format off
     case SYS_read: case SYS_readv: case SYS_lseek: return {.source = 0};
-    case SYS_getdents: case SYS_getdents64: return {.source = 0};
+    case syscalls::nr::getdents: case SYS_getdents64: return {.source = 0};
     case SYS_pread64: case SYS_preadv: case SYS_preadv2: return {.source = 0, .offset = 3};
     case SYS_write: case SYS_writev: case SYS_ftruncate: case SYS_fallocate: return {.target = 0};
     case SYS_pwrite64: case SYS_pwritev: case SYS_pwritev2: return {.target = 0, .offset = 3};
@@ -166,7 +167,7 @@ void use_local(Thread& thread, const Access& access, uint64_t fd, LocalFile& fil
   if (file.kind == LocalFile::Kind::Forbidden) return refuse(thread, EACCES);
   if (access.target >= 0) return thread.set_result(-EINVAL);
   const uint64_t number = thread.call().number;
-  const bool lists = number == SYS_getdents || number == SYS_getdents64;
+  const bool lists = number == syscalls::nr::getdents || number == SYS_getdents64;
   const bool advances = access.offset < 0 || args[access.offset] == UINT64_MAX;
   if (file.kind == LocalFile::Kind::MapFiles && lists) return list_map_files(thread);
   if (file.kind == LocalFile::Kind::PageMap && number != SYS_lseek && !lists) {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "syscalls/abi/isa.h"
+
 namespace mvee::image {
 namespace {
 
@@ -16,10 +18,10 @@ constexpr size_t kMaxNameLength = 64;
 
 using ElfHandle = std::unique_ptr<Elf, decltype(&elf_end)>;
 
-bool is_x86_64(const Elf64_Ehdr& header) {
+bool is_native(const Elf64_Ehdr& header) {
   return std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
          header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB &&
-         header.e_machine == EM_X86_64;
+         header.e_machine == syscalls::abi::kNative.elf_machine;
 }
 
 // Not left to libelf, which refuses a file for damage to sections that the kernel never looks at.
@@ -72,7 +74,7 @@ void read_sections(Bytes file, ElfLayout& layout) {
 
 std::optional<ElfLayout> read_elf_layout(Bytes file) {
   const auto header = ByteReader(file).read<Elf64_Ehdr>();
-  if (!is_x86_64(header)) return std::nullopt;
+  if (!is_native(header)) return std::nullopt;
   ElfLayout layout;
   read_segments(file, header, layout);
   if (header.e_shnum != 0 && header.e_shnum <= kMaxSections) read_sections(file, layout);

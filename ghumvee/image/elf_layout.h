@@ -41,7 +41,7 @@ struct ElfLayout {
   [[nodiscard]] Bytes bytes_from(uint64_t address) const;
 };
 
-// The result points into `file`. Gives nothing unless that is a 64-bit x86-64 ELF file.
+// The result points into `file`. Gives nothing unless that is a 64-bit ELF file for this machine.
 std::optional<ElfLayout> read_elf_layout(Bytes file);
 
 }  // namespace mvee::image

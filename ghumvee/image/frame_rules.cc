@@ -156,7 +156,8 @@ class RowBuilder {
     } else if (operation == DW_CFA_GNU_args_size) {
       code_.uleb();
     } else {
-      return operation == DW_CFA_nop;
+      // The second says on arm64 that the return address is signed from here on, or no longer.
+      return operation == DW_CFA_nop || operation == DW_CFA_GNU_window_save;
     }
     return true;
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ghumvee/image/encoding.h"
+#include "ghumvee/image/object.h"
 
 namespace mvee::image {
 
@@ -40,5 +41,8 @@ struct Instruction {
 
 // Decodes the instruction at the start of `code`, which the program has at `address`.
 std::optional<Instruction> decode_instruction(std::span<const uint8_t> code, uint64_t address);
+
+// A breakpoint inside an instruction would change what the program does.
+bool can_break_at(const Object& object, uint64_t offset);
 
 }  // namespace mvee::image

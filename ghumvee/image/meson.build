@@ -8,8 +8,16 @@ image_libraries = [
   image_compiler.find_library('z', static: true),
 ]
 
+image_sources = []
+foreach name : ['frame_guesses', 'hooks', 'instruction', 'step', 'wrapping'] + (
+  isa == 'x86_64' ? ['jemalloc_seed', 'random_instructions', 'stack_addresses'] : []
+)
+  image_sources += isa / name + '.cc'
+endforeach
+
 image_lib = static_library(
   'image',
+  image_sources,
   'address_space.cc',
   'atomics.cc',
   'debug_files.cc',
@@ -22,22 +30,16 @@ image_lib = static_library(
   'frame_rules.cc',
   'frame_table.cc',
   'go_functions.cc',
-  'hooks.cc',
-  'instruction.cc',
   'isolated.cc',
-  'jemalloc_seed.cc',
   'line_program.cc',
   'location.cc',
   'named_functions.cc',
   'object.cc',
-  'random_instructions.cc',
   'rewriting.cc',
   'source_map.cc',
-  'stack_addresses.cc',
   'symbol_table.cc',
   'symbolizer.cc',
   'unwinder.cc',
-  'wrapping.cc',
   dependencies: [base_dep, image_libraries],
 )
 
@@ -45,7 +47,8 @@ image_lib = static_library(
 # position-independent mvee would spend 2 ms relocating at each start.
 image_link_args = []
 foreach unused : [
-  'AArch64', 'ARM', 'EVM', 'M680X', 'M68K', 'Mips', 'PPC', 'Sparc', 'SystemZ', 'TMS320C64x', 'XCore',
+  isa == 'x86_64' ? 'AArch64' : 'X86',
+  'ARM', 'EVM', 'M680X', 'M68K', 'Mips', 'PPC', 'Sparc', 'SystemZ', 'TMS320C64x', 'XCore',
 ]
   image_link_args += '-Wl,--defsym=@0@_global_init=0,--defsym=@0@_option=0'.format(unused)
 endforeach

@@ -2,12 +2,12 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/user.h>
 
 #include <cerrno>
 #include <csignal>
 
 #include "ghumvee/image/go_functions.h"
+#include "syscalls/abi/layouts.h"
 
 namespace mvee::image {
 namespace {
@@ -15,9 +15,9 @@ namespace {
 void replace_lost_page(int number, siginfo_t* info, void* /*context*/) {
   const int saved_errno = errno;
   auto* address = static_cast<char*>(info->si_addr);
-  char* page = address - reinterpret_cast<uintptr_t>(address) % PAGE_SIZE;
-  if (info->si_code != BUS_ADRERR ||
-      mmap(page, PAGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != page) {
+  char* page = address - reinterpret_cast<uintptr_t>(address) % syscalls::abi::kPageSize;
+  if (info->si_code != BUS_ADRERR || mmap(page, syscalls::abi::kPageSize, PROT_READ,
+                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != page) {
     (void)std::signal(number, SIG_DFL);
     (void)std::raise(number);
   }

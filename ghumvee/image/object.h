@@ -22,7 +22,7 @@ struct FileRange {
 
 class Object {
  public:
-  // Maps the file and does not keep `fd`. Null unless it is a 64-bit x86-64 ELF file.
+  // Maps the file and does not keep `fd`. Null unless it is a 64-bit ELF file for this machine.
   static std::shared_ptr<const Object> open(int fd);
   // For an image that has no file, such as a vDSO.
   static std::shared_ptr<const Object> from_bytes(std::vector<uint8_t> bytes);

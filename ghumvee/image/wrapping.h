@@ -1,10 +1,10 @@
 // Builds the code that sends every call of a function through the wrapper in the vDSO. Everything
 // here is pure: it reads bytes and returns bytes.
 //
-// The function's first five bytes become a jump to a trampoline. That pushes four words and enters
-// the wrapper: room for the result, the address and the length of what is to be replicated, and
-// the address to call. There the instructions that the jump displaced run, and go on into the rest
-// of the function. No thread may be inside the function when it is changed.
+// On x86-64 the function's first five bytes become a jump to a trampoline. That pushes four words
+// and enters the wrapper: room for the result, the address and the length of what is to be
+// replicated, and the address to call. There the instructions that the jump displaced run, and go
+// on into the rest of the function. No thread may be inside the function when it is changed.
 #pragma once
 
 #include <cstdint>
@@ -45,5 +45,10 @@ struct Obstacle {
 // `wrapper` may be far away.
 std::variant<Wrapping, Obstacle> wrap_function(const FunctionCode& function, Output output,
                                                uint64_t trampoline, uint64_t wrapper);
+
+// Code that stands in for the wrapper. It decrements the word at `count`, and runs into a
+// breakpoint unless that is still above 0.
+inline constexpr size_t kPassCounterSize = 48;
+std::vector<uint8_t> pass_counter(uint64_t count);
 
 }  // namespace mvee::image

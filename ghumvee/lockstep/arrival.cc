@@ -65,13 +65,13 @@ void Rendezvous::receive_call(unsigned variant) {
   Task& task = thread_.task(variant);
   const uint64_t number = task.registers.call_number();
   const syscalls::Arguments args = task.registers.arguments();
-  if (task.runtime().in_ipmon(task.registers.rip)) {
+  if (task.runtime().in_ipmon(task.registers.pc())) {
     if (number != ipmon::kDoorbell) throw Divergence{Divergence::Cause::Tampering, variant};
     if (args[0] == ipmon::kBusyServer) note_server(thread_);
     thread_.group().answer_doorbell(thread_);
     return task.resume();
   }
-  if (task.registers.rip == task.runtime().agent_trap_return()) {
+  if (task.registers.pc() == task.runtime().agent_trap_return()) {
     thread_.arrivals[variant] = {Arrival::Kind::Sync};
     return;
   }
@@ -89,7 +89,7 @@ void Rendezvous::note_private_call() {
   Task& leader = thread_.leader();
   thread_.group().count(leader.registers.call_number());
   thread_.station().placement.note_stop(thread_);
-  const uint64_t site = leader.registers.rip - kSyscallLength;
+  const uint64_t site = leader.registers.pc() - kSyscallLength;
   if (thread_.run.settings.ipmon != syscalls::Level::Full || !heat_up(thread_, site) ||
       std::ranges::count(hot_sites_, site) != 0) {
     return;
@@ -149,17 +149,17 @@ void Rendezvous::receive_fault(unsigned variant, const siginfo_t& signal) {
   Task& task = thread_.task(variant);
   if (signal.si_signo == SIGTRAP && thread_.run.observer.claim_trap(thread_, variant, signal))
     return;
-  if (task.runtime().in_ipmon(task.registers.rip)) return recover_ipmon(variant, signal.si_signo);
+  if (task.runtime().in_ipmon(task.registers.pc())) return recover_ipmon(variant, signal.si_signo);
   thread_.arrivals[variant] = {.kind = Arrival::Kind::Fault, .signal = signal};
-  if (signal.si_signo == SIGILL && thread_.space().is_heap_code(variant, task.registers.rip)) {
+  if (signal.si_signo == SIGILL && thread_.space().is_heap_code(variant, task.registers.pc())) {
     throw Divergence{Divergence::Cause::Heap, variant};
   }
   if (signal.si_signo != SIGILL && (signal.si_signo != SIGSEGV || signal.si_code != SI_KERNEL))
     return;
   std::array<uint8_t, 8> code{};
-  task.memory().read_some(task.registers.rip, code.data(), code.size());
+  task.memory().read_some(task.registers.pc(), code.data(), code.size());
   const uint64_t site =
-      thread_.run.variants[variant].map.translate(task.registers.rip, thread_.run.variants[0].map);
+      thread_.run.variants[variant].map.translate(task.registers.pc(), thread_.run.variants[0].map);
   if (const unsigned length = tsc_read_length(code)) {
     thread_.arrivals[variant] = {Arrival::Kind::Tsc, length};
   } else if (RandomRead::decode(code)) {
@@ -176,7 +176,7 @@ void Rendezvous::receive_fault(unsigned variant, const siginfo_t& signal) {
 void Rendezvous::recover_ipmon(unsigned variant, int signal) {
   Task& task = thread_.task(variant);
   const ipmon::Header& header = ipmon::header();
-  uint64_t offset = task.registers.rip - task.runtime().ipmon();
+  uint64_t offset = task.registers.pc() - task.runtime().ipmon();
   if (offset >= header.guarded_begin && offset < header.guarded_end) {
     offset = header.guarded_end;
   } else if (offset == header.syscall_check) {
@@ -186,7 +186,7 @@ void Rendezvous::recover_ipmon(unsigned variant, int signal) {
   } else {
     throw Divergence{Divergence::Cause::Tampering, variant};
   }
-  task.registers.rip = task.runtime().ipmon() + offset;
+  task.registers.pc() = task.runtime().ipmon() + offset;
   repair_forced_signal(thread_, variant, signal);
   task.resume();
 }

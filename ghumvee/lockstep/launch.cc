@@ -9,6 +9,7 @@
 #include <cstring>
 #include <future>
 
+#include "ghumvee/arch/processor.h"
 #include "ghumvee/handlers/builds.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/lockstep/serve.h"
@@ -31,15 +32,6 @@ struct Child {
   std::array<int, 2> go{};
   alignas(16) std::array<char, 4096> stack;
 };
-
-template <class A = int, class B = int, class C = int, class D = int>
-int64_t raw_call(int64_t number, A a = 0, B b = 0, C c = 0, D d = 0) {
-  asm volatile("mov %4, %%r10; xor %%r8d, %%r8d; syscall"
-               : "+a"(number)
-               : "D"((uint64_t)a), "S"((uint64_t)b), "d"((uint64_t)c), "r"((uint64_t)d)
-               : "rcx", "r8", "r10", "r11", "memory");
-  return number;
-}
 
 // Until the monitor writes to `go`, the child does nothing, and it gives up if the monitor does.
 int become_variant(void* prepared) {
@@ -107,7 +99,7 @@ void await_exec(Task& task, const Command& command, bool completes = true) {
     const Stop stop = task.wait();
     if (stop.kind == Stop::Kind::Exec) return;
     if (stop.kind == Stop::Kind::Call && task.registers.call_number() != SYS_execve) {
-      const auto error = static_cast<int>(task.registers.rdi);
+      const auto error = static_cast<int>(task.registers.arguments()[0]);
       throw Failure(fmt::format("cannot execute {}: {}", command.path, error_text(error)),
                     error == ENOENT ? kExitNotFound : kExitCannotExecute);
     }
@@ -163,7 +155,12 @@ std::function<void()> launch(Run& run, const Command& command, const Heritage& h
         name(run.settings.threads),
         run.settings.stand_ins.empty() ? "HOME to look for it in" : run.settings.stand_ins));
   }
-  if (!forbid_time_stamps()) {
+  const bool traps_counter = forbid_time_stamps();
+  if (!traps_counter && !kCanAlwaysTrapCounter) {
+    run.observer.gap({"counter", command.path,
+                      "this kernel lets each variant read the processor's counter by itself"},
+                     false);
+  } else if (!traps_counter) {
     throw Failure(fmt::format("cannot make rdtsc trap: {}. Is mvee itself running under mvee?",
                               error_text(errno)));
   }

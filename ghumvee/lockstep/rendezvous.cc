@@ -15,6 +15,7 @@
 #include "ghumvee/process/signals.h"
 #include "ipmon/thread_block.h"
 #include "replication/results.h"
+#include "syscalls/abi/numbers.h"
 #include "syscalls/codec/outputs.h"
 
 namespace mvee {
@@ -77,7 +78,8 @@ bool Rendezvous::meet() {
   for (unsigned variant = 1; variant < thread_.size(); ++variant) compare_kinds(variant);
   thread_.station().placement.note_stop(thread_);
   const std::optional<int64_t> completed = take_completed();
-  if (!thread_.space().owns_gs && thread_.leader().registers.gs_base != monitor_gs(thread_, 0)) {
+  if (!thread_.space().owns_gs &&
+      thread_.leader().registers.ipmon_base() != monitor_gs(thread_, 0)) {
     surrender_gs(thread_);
   }
   if (thread_.seen_pause != 0) trap_seen_pause();
@@ -119,7 +121,7 @@ void Rendezvous::compare_kinds(unsigned variant) const {
       return thread_.space().is_same_place(variant, ours, theirs);
     };
     same = leader.signal.si_signo == own.signal.si_signo &&
-           same_place(thread_.leader().registers.rip, thread_.task(variant).registers.rip) &&
+           same_place(thread_.leader().registers.pc(), thread_.task(variant).registers.pc()) &&
            same_place(reinterpret_cast<uint64_t>(leader.signal.si_addr),
                       reinterpret_cast<uint64_t>(own.signal.si_addr));
   }
@@ -161,7 +163,7 @@ void Rendezvous::do_call() {
   const bool is_log_line = is_tolerated_write(thread_, tolerated);
   scrubbed_.reset();
   const int error = is_log_line ? 0 : compare_arguments(tolerated);
-  const uint64_t site = thread_.leader().registers.rip - kSyscallLength;
+  const uint64_t site = thread_.leader().registers.pc() - kSyscallLength;
   if (call != nullptr && suits_ipmon(thread_) && heat_up(thread_, site)) hot_sites_.push_back(site);
   speed_up_hot_sites();
 
@@ -170,7 +172,7 @@ void Rendezvous::do_call() {
   const Memory memory = thread_.leader().memory();
   const uint64_t mask = call == nullptr ? 0 : temporary_mask(*call, thread_.args(), memory);
   const bool is_interruptible =
-      call != nullptr && call->may_block && mask == 0 && call->number != SYS_vfork;
+      call != nullptr && call->may_block && mask == 0 && call->number != syscalls::nr::vfork;
   if (!thread_.leader().held_signals().empty() && !is_interruptible) {
     for (const auto& task : thread_.tasks) task->registers.rewind_call();
     return;
@@ -195,7 +197,7 @@ void Rendezvous::do_call() {
 }
 
 void Rendezvous::do_tsc_read(std::optional<int64_t> ticks) {
-  const uint64_t site = thread_.leader().registers.rip;
+  const uint64_t site = thread_.leader().registers.pc();
   if (thread_.run.settings.ipmon != syscalls::Level::Off && heat_up(thread_, site))
     hot_sites_.push_back(site);
   speed_up_hot_sites();
@@ -204,7 +206,7 @@ void Rendezvous::do_tsc_read(std::optional<int64_t> ticks) {
     ticks = replication::time_stamp(raw_time(), thread_.run.tsc_scale());
   }
   for (const auto& task : thread_.tasks) {
-    complete_tsc_read(task->registers, thread_.arrivals[0].number, *ticks);
+    complete_tsc_read(task->registers, task->memory(), thread_.arrivals[0].number, *ticks);
   }
   take_turns();
 }
@@ -214,7 +216,7 @@ void Rendezvous::do_random_read() {
   for (unsigned variant = 0; variant < thread_.size(); ++variant) {
     Task& task = thread_.task(variant);
     std::array<uint8_t, 8> code{};
-    task.memory().read_some(task.registers.rip, code.data(), code.size());
+    task.memory().read_some(task.registers.pc(), code.data(), code.size());
     const std::optional<RandomRead> read = RandomRead::decode(code);
     if (!read) throw Divergence{Divergence::Cause::Tampering, variant};
     read->complete(task.registers, random);
@@ -229,7 +231,8 @@ void Rendezvous::trap_seen_pause() {
   const uint64_t site = std::exchange(thread_.seen_pause, 0);
   const auto is_pause = [&](unsigned variant) {
     const uint64_t address = thread_.run.translate(site, variant);
-    return thread_.task(variant).memory().get<std::array<uint8_t, 2>>(address) == kPause;
+    return thread_.task(variant).memory().get<std::array<uint8_t, kPause.size()>>(address) ==
+           kPause;
   };
   for (unsigned variant = 0; variant < thread_.size(); ++variant) {
     if (!is_pause(variant)) return;
@@ -243,14 +246,14 @@ void Rendezvous::do_spin() {
   const bool is_wanted = thread_.group().block->token.is_wanted();
   if (const uint64_t length = thread_.arrivals[0].number) {
     // Trapping ends after a while, so that a bounded spin gets to its sleep.
-    const uint64_t site = thread_.leader().registers.rip;
+    const uint64_t site = thread_.leader().registers.pc();
     unsigned& left = thread_.space().trapped_pauses[site];
     left -= std::min(left, is_wanted ? 1 : kCostOfVainTrap);
     if (left == 0) {
       thread_.patch(site, kPause);
       thread_.space().trapped_pauses.erase(site);
     }
-    for (const auto& task : thread_.tasks) task->registers.rip += length;
+    for (const auto& task : thread_.tasks) task->registers.pc() += length;
   }
   if (!is_wanted || !thread_.leader().held_signals().empty()) return;
   thread_.release_token();

@@ -3,7 +3,8 @@
 #include <cstring>
 
 #include "ghumvee/arch/trapped.h"
-#include "ghumvee/image/instruction.h"
+#include "ghumvee/image/encoding.h"
+#include "ghumvee/image/step.h"
 #include "ghumvee/process/signals.h"
 
 namespace mvee {
@@ -14,18 +15,9 @@ constexpr size_t kLongestCycle = 400;
 constexpr unsigned kLapsToSettle = 4;
 
 bool is_same_state(Registers a, Registers b) {
-  constexpr uint64_t kArithmeticFlags = 0xcd5;
-  for (Registers* registers : {&a, &b}) {
-    registers->eflags &= kArithmeticFlags;
-    registers->leave_call();
-  }
+  a.keep_visible_state();
+  b.keep_visible_state();
   return std::memcmp(&a, &b, sizeof a) == 0;
-}
-
-uint64_t value_of(image::Register name, Registers registers, uint64_t next_instruction) {
-  if (name == image::Register::None) return 0;
-  return name == image::Register::Rip ? next_instruction
-                                      : registers.numbered(static_cast<unsigned>(name));
 }
 
 class Prover {
@@ -55,7 +47,7 @@ class Prover {
   bool find_cycle() {
     std::map<uint64_t, std::vector<Registers>> seen;
     for (size_t count = 0; count < kLongestCycle; ++count) {
-      std::vector<Registers>& before = seen[task_.registers.rip];
+      std::vector<Registers>& before = seen[task_.registers.pc()];
       const auto is_same = [&](const Registers& r) { return is_same_state(r, task_.registers); };
       if (std::ranges::any_of(before, is_same)) return true;
       before.push_back(task_.registers);
@@ -79,9 +71,9 @@ class Prover {
   }
 
   bool reach_leader() {
-    const uint64_t goal = thread_.run.translate(thread_.leader().registers.rip, variant_);
+    const uint64_t goal = thread_.run.translate(thread_.leader().registers.pc(), variant_);
     for (size_t count = 0; count < kLongestCycle; ++count) {
-      if (task_.registers.rip == goal) return true;
+      if (task_.registers.pc() == goal) return true;
       if (!step(false)) return false;
     }
     return false;
@@ -89,18 +81,18 @@ class Prover {
 
   bool step(bool notes_writes) {
     const Registers& registers = task_.registers;
-    if (task_.runtime().range().contains(registers.rip)) return false;
+    if (task_.runtime().range().contains(registers.pc())) return false;
     std::array<uint8_t, image::kMaxInstructionLength> code{};
-    const size_t size = task_.memory().read_some(registers.rip, code.data(), code.size());
-    const auto instruction = image::decode_instruction({code.data(), size}, registers.rip);
-    // pushf would show the program the flag with which it is being stepped.
-    if (!instruction || instruction->enters_kernel || code[0] == 0x9c) return false;
-    if (variant_ == 0 && code[0] == kPause[0] && code[1] == kPause[1] &&
-        thread_.space().code_at(registers.rip) != nullptr) {
-      thread_.seen_pause = registers.rip;
+    const size_t size = task_.memory().read_some(registers.pc(), code.data(), code.size());
+    const std::optional<image::Step> next = image::foresee_step({code.data(), size}, registers);
+    if (!next) return false;
+    if (variant_ == 0 && std::equal(kPause.begin(), kPause.end(), code.begin()) &&
+        thread_.space().code_at(registers.pc()) != nullptr) {
+      thread_.seen_pause = registers.pc();
       task_.set_attention(true);
     }
-    if (notes_writes && !note_writes(*instruction)) return false;
+    if (next->exclusive) return pass_exclusive_store(*next);
+    if (notes_writes && !note_writes(*next)) return false;
     const Stop stop = task_.step();
     const bool has_stepped = stop.kind == Stop::Kind::Fault && stop.signal.si_signo == SIGTRAP &&
                              stop.signal.si_code == TRAP_TRACE;
@@ -108,22 +100,27 @@ class Prover {
     return has_stepped;
   }
 
-  bool note_writes(const image::Instruction& instruction) {
-    const Registers& registers = task_.registers;
-    const uint64_t next = registers.rip + instruction.length;
-    for (const image::MemoryOperand& operand : instruction.writes) {
-      if (operand.segment == image::SegmentBase::Gs) return false;
-      const uint64_t address = (operand.segment == image::SegmentBase::Fs ? registers.fs_base : 0) +
-                               value_of(operand.base, registers, next) +
-                               value_of(operand.index, registers, next) * operand.scale +
-                               operand.displacement;
-      std::vector<uint8_t> bytes(operand.size);
+  bool pass_exclusive_store(const image::Step& step) {
+    const auto& [value, after] = *step.exclusive;
+    std::vector<uint8_t> present(value.size());
+    if (!task_.memory().read(step.writes.front().address, present.data(), present.size()) ||
+        present != value) {
+      return false;
+    }
+    task_.registers = after;
+    task_.store_registers();
+    return true;
+  }
+
+  bool note_writes(const image::Step& step) {
+    for (const auto& [address, size] : step.writes) {
+      std::vector<uint8_t> bytes(size);
       bytes.resize(task_.memory().read_some(address, bytes.data(), bytes.size()));
       for (size_t index = 0; index < bytes.size(); ++index) {
         overwritten_.emplace(address + index, bytes[index]);
       }
     }
-    return !instruction.writes_elsewhere;
+    return !step.writes_elsewhere;
   }
 
   Thread& thread_;

@@ -145,7 +145,7 @@ bool Watchdog::stop_all(bool must_spin) {
     if (stop.kind != Stop::Kind::Interrupt) {
       task.put_back(stop);
       succeeded = false;
-    } else if (task.runtime().range().contains(task.registers.rip) ||
+    } else if (task.runtime().range().contains(task.registers.pc()) ||
                thread_.group().block->head != log_head_) {
       task.proceed();
       succeeded = false;

@@ -1,7 +1,6 @@
 #include "ghumvee/policy/filter.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
@@ -14,6 +13,7 @@
 #include <set>
 
 #include "ipmon/image.h"
+#include "syscalls/abi/numbers.h"
 #include "syscalls/table/lookup.h"
 
 namespace mvee {
@@ -21,6 +21,7 @@ namespace {
 
 using Program = std::vector<sock_filter>;
 using syscalls::Level;
+namespace abi = syscalls::abi;
 
 constexpr uint32_t kNumber = offsetof(seccomp_data, nr);
 constexpr uint32_t kAddress = offsetof(seccomp_data, instruction_pointer);
@@ -141,7 +142,7 @@ Program own_calls(Level level, bool is_leader, uint32_t key) {
     numbers.insert({SYS_brk, SYS_munmap, SYS_mremap});
     // For deferred writes. The level lets the leader make these through the gate anyway.
     if (is_leader)
-      numbers.insert({SYS_getsockopt, SYS_pread64, SYS_poll, SYS_sendto, SYS_shutdown});
+      numbers.insert({SYS_getsockopt, SYS_pread64, syscalls::nr::poll, SYS_sendto, SYS_shutdown});
     const auto if_data = [](const Program& then) {
       return when_masked(argument(2), ~uint32_t{PROT_READ | PROT_WRITE}, 0, then);
     };
@@ -176,10 +177,15 @@ Program make_filter(Level level, bool is_leader, const loader::Runtime& runtime,
 
   // `int 0x80` and x32 have other numbers, and the vsyscall page cannot be redirected.
   const Program refuse = finish(SECCOMP_RET_ERRNO | ENOSYS);
-  native += load(kNumber) + when(BPF_JGE, __X32_SYSCALL_BIT, refuse);
+  constexpr uint32_t kX32Bit = 0x40000000;
+  native += load(kNumber) + when(BPF_JGE, kX32Bit, refuse);
+  if (abi::is_stand_in(abi::kNativeIsa, abi::kFirstStandIn)) {
+    native += when(BPF_JGE, abi::kFirstStandIn,
+                   when(BPF_JGE, abi::kStandInsEnd, finish(SECCOMP_RET_TRACE)) + refuse);
+  }
   native += when_equal(kAddress + kUpperHalf, UINT32_MAX, refuse);
   native += finish(SECCOMP_RET_TRACE);
-  return when_equal(offsetof(seccomp_data, arch), AUDIT_ARCH_X86_64, native) + refuse;
+  return when_equal(offsetof(seccomp_data, arch), abi::kNative.audit_arch, native) + refuse;
 }
 
 }  // namespace mvee

@@ -144,7 +144,7 @@ void fill_thread_blocks(Thread& thread) {
     add_guards(thread, v, block);
     task.memory().put(task.ipmon_block, block);
     if (!thread.space().owns_gs && !run.settings.share_gs)
-      task.registers.gs_base = monitor_gs(thread, v);
+      task.registers.set_ipmon_base(monitor_gs(thread, v));
   }
   share_screening(thread);
 }

@@ -1,10 +1,9 @@
 #include "ghumvee/process/hardening.h"
 
-#include <cpuid.h>
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
-#include "ghumvee/base/protection_keys.h"
+#include "ghumvee/arch/processor.h"
 #include "ghumvee/policy/registration.h"
 #include "ghumvee/tracee/kernel_patch.h"
 #include "ipmon/thread_block.h"
@@ -17,24 +16,9 @@ bool has_protection_keys() {
   return kAvailable;
 }
 
-// Where PKRU lies among the vector registers.
-unsigned rights_offset() {
-  constexpr unsigned kStateLeaf = 0xd;
-  constexpr unsigned kRightsComponent = 9;
-  unsigned size = 0, offset = 0, unused = 0;
-  __cpuid_count(kStateLeaf, kRightsComponent, size, offset, unused, unused);
-  return offset;
-}
-
 void close_key(Task& task, unsigned key) {
-  constexpr size_t kPresenceByte = 513;  // bits 8 to 15 of XSTATE_BV
-  static const unsigned kRightsOffset = rights_offset();
   std::vector<uint8_t> state = task.vector_registers();
-  uint8_t& rights = state.at(kRightsOffset + key / 4);
-  const auto closed = static_cast<uint8_t>(rights | PKEY_DISABLE_ACCESS << key % 4 * 2);
-  if (std::exchange(rights, closed) == closed) return;
-  state[kPresenceByte] |= 2;
-  task.set_vector_registers(state);
+  if (close_protection_key(state, key)) task.set_vector_registers(state);
 }
 
 bool register_variants(const Thread& thread) {
@@ -95,7 +79,8 @@ void step_out_of_ipmon(Thread& thread, unsigned variant) {
   if (!thread.space().kernel_hands_over || task.ipmon_block == 0) return;
   const uint64_t porch = task.ipmon_block + ipmon::kPorchOffset;
   enable_ipmon(task, porch);
-  if (task.registers.gs_base == porch) task.registers.gs_base = task.get_registers().gs_base;
+  if (task.registers.ipmon_base() == porch)
+    task.registers.set_ipmon_base(task.get_registers().ipmon_base());
 }
 
 bool names_monitor_key(const Thread& thread) {

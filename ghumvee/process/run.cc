@@ -1,8 +1,6 @@
 #include "ghumvee/process/run.h"
 
-#include <asm/hwcap2.h>
-#include <sys/auxv.h>
-
+#include "ghumvee/arch/processor.h"
 #include "ghumvee/base/folders.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/tracee/time_stamps.h"
@@ -31,7 +29,7 @@ std::string find_stand_ins() {
 Settings with_environment(Settings settings) {
   settings.stand_ins = find_stand_ins();
   settings.disable_agent = getenv("MVEE_TEST_DISABLE_AGENT") != nullptr;
-  if ((getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) == 0) settings.share_gs = false;
+  if (!can_exchange_gs()) settings.share_gs = false;
   if (settings.share_gs) settings.threads = ThreadMode::Serial;
   return settings;
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ipmon/thread_block.h"
+#include "syscalls/abi/numbers.h"
 
 namespace mvee {
 namespace {
@@ -41,8 +42,9 @@ void share_screening(Thread& thread) {
   };
   // No token guards the epoll table.
   if (thread.space().is_parallel()) {
-    std::ranges::for_each(
-        std::array{SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2}, trap);
+    std::ranges::for_each(std::array<unsigned, 4>{SYS_epoll_ctl, syscalls::nr::epoll_wait,
+                                                  SYS_epoll_pwait, SYS_epoll_pwait2},
+                          trap);
   }
   if (thread.run.settings.scrub_messages) trap(SYS_sendmsg);
   if (thread.own_filter) {

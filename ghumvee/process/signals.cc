@@ -91,7 +91,9 @@ void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask) {
     note_handler_start(thread, signal.si_signo,
                        waiting_mask.value_or(thread.leader().signal_mask()));
     name_running_thread(thread);
+    const bool restarts = ((*thread.process->actions)[signal.si_signo].flags & SA_RESTART) != 0;
     for (unsigned variant = thread.size(); variant-- > 0;) {
+      thread.task(variant).registers.settle_restart(restarts);
       thread.task(variant).deliver(translate_signal(thread, signal, variant), waiting_mask);
     }
     return;

@@ -30,7 +30,7 @@ void Thread::set_result(int64_t result) const {
 
 void Thread::set_address_result(int64_t result) const {
   for (unsigned variant = 0; variant < size(); ++variant) {
-    task(variant).registers.rax = run.translate(result, variant);
+    task(variant).registers.set_result(static_cast<int64_t>(run.translate(result, variant)));
   }
 }
 
@@ -64,24 +64,20 @@ Registers Thread::program_registers(unsigned variant) const {
   const Task& stopped = task(variant);
   Registers registers = stopped.registers;
   for (const auto& [address, site] : space().sites) {
-    if (registers.rip - site.trampoline[variant] < site.trampoline_size) {
-      registers.rip = run.translate(site.jump, variant);
+    if (registers.pc() - site.trampoline[variant] < site.trampoline_size) {
+      registers.pc() = run.translate(site.jump, variant);
     }
   }
-  if (!stopped.runtime().in_ipmon(registers.rip) || stopped.ipmon_block == 0) return registers;
-  const bool on_hidden_stack = stopped.ipmon_block - registers.rsp < ipmon::kThreadMappingSize;
+  if (!stopped.runtime().in_ipmon(registers.pc()) || stopped.ipmon_block == 0) return registers;
+  const bool on_hidden_stack = stopped.ipmon_block - registers.sp() < ipmon::kThreadMappingSize;
   const auto block = stopped.memory().get<ipmon::ThreadBlock>(stopped.ipmon_block);
   const auto frame = stopped.memory().get<ipmon::Frame>(stopped.ipmon_block - sizeof(ipmon::Frame));
   if (!block || !frame) return registers;
-  registers.rip = block->target;
+  registers.pc() = block->target;
   if (!on_hidden_stack) return registers;
-  registers.rsp = block->program_stack;
-  if (stopped.ipmon_block - stopped.registers.rsp < sizeof *frame) return registers;
-  registers.set_arguments(frame->args);
-  registers.rax = frame->rax, registers.rbx = frame->rbx, registers.rbp = frame->rbp;
-  registers.rcx = frame->rcx, registers.r11 = frame->r11, registers.r12 = frame->r12;
-  registers.r13 = frame->r13, registers.r14 = frame->r14, registers.r15 = frame->r15;
-  registers.eflags = frame->flags;
+  registers.sp() = block->program_stack;
+  if (stopped.ipmon_block - stopped.registers.sp() < sizeof *frame) return registers;
+  registers.take_saved(*frame);
   return registers;
 }
 

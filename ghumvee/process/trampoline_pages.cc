@@ -9,16 +9,15 @@ using replication::kFreshMapping;
 using replication::kPageSize;
 
 TrampolinePage* find_trampoline_page(Thread& thread, uint64_t site) {
-  constexpr uint64_t kReach = replication::kGiB;
   std::vector<TrampolinePage>& pages = thread.space().trampoline_pages;
   for (TrampolinePage& page : pages) {
     bool suits = page.used + kLargestTrampoline <= kPageSize;
     for (unsigned v = 0; suits && v < thread.size(); ++v) {
-      suits = page.address[v] - thread.run.translate(site, v) + kReach < 2 * kReach;
+      suits = page.address[v] - thread.run.translate(site, v) + kJumpReach < 2 * kJumpReach;
     }
     if (suits) return &page;
   }
-  for (uint64_t distance = kReach / 2; distance < kReach; distance += kReach / 64) {
+  for (uint64_t distance = kJumpReach / 2; distance < kJumpReach; distance += kJumpReach / 64) {
     TrampolinePage page;
     unsigned mapped = 0;
     for (; mapped < thread.size(); ++mapped) {

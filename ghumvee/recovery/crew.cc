@@ -68,8 +68,8 @@ bool was_blocked(const Task& leader) {
   const loader::Runtime& runtime = leader.runtime();
   for (const uint64_t end :
        {runtime.call_return(), runtime.ipmon() + ipmon::header().gate_return}) {
-    if (registers.rip == end - kSyscallLength) return true;
-    if (registers.rip == end) {
+    if (registers.pc() == end - kSyscallLength) return true;
+    if (registers.pc() == end) {
       return replication::is_restart(registers.result()) || registers.result() == -EINTR;
     }
   }
@@ -127,7 +127,7 @@ void apply(Thread& thread, const ThreadImage& image) {
   for (unsigned v = 0; v < thread.size(); ++v) {
     Task& task = thread.task(v);
     task.registers = image.registers[v];
-    if (!thread.space().owns_gs) task.registers.gs_base = monitor_gs(thread, v);
+    if (!thread.space().owns_gs) task.registers.set_ipmon_base(monitor_gs(thread, v));
     task.set_vector_registers(image.vector_registers[v]);
     step_out_of_ipmon(thread, v);
     task.set_signal_mask(image.blocked_signals);
@@ -166,7 +166,7 @@ std::shared_ptr<const ThreadImage> Crew::capture_other(Thread& thread) {
     task.freeze();
     if (!own.call.empty()) continue;
     const Registers present = task.is_stopped() ? task.registers : task.get_registers();
-    if (task.runtime().in_ipmon(present.rip)) {
+    if (task.runtime().in_ipmon(present.pc())) {
       const Registers before = std::exchange(task.registers, present);
       registers.push_back(thread.program_registers(v));
       registers.back().leave_call();

@@ -9,6 +9,7 @@
 #include "ghumvee/recovery/unusable.h"
 #include "ghumvee/tracee/lending.h"
 #include "replication/bookkeeping.h"
+#include "syscalls/abi/numbers.h"
 
 namespace mvee {
 namespace {
@@ -197,7 +198,7 @@ void SavedDescriptors::reopen_file(Thread& thread, uint32_t fd, const Saved& sav
   if (stat(saved.name.c_str(), &named) == 0 && is_same(named) &&
       saved.name.size() < loader::Runtime::kScratchSize) {
     leader.memory().write(path, saved.name.c_str(), saved.name.size() + 1);
-    opened = leader.call(SYS_open, {path, flags});
+    opened = leader.call(SYS_openat, {static_cast<uint64_t>(AT_FDCWD), path, flags});
   }
   if (opened < 0 || !is_same(descriptor_status(leader, opened))) {
     throw Unusable{saved.name + " has been closed since, and cannot be opened again"};
@@ -268,7 +269,7 @@ void note_descriptor_call(Thread& thread, const syscalls::Arguments& args, int64
     for (uint64_t closed = fd; closed <= last; ++closed) books.note_close(closed);
   }
   const auto command = static_cast<int>(args[1]);
-  const bool copies = number == SYS_dup || number == SYS_dup2 || number == SYS_dup3 ||
+  const bool copies = number == SYS_dup || number == syscalls::nr::dup2 || number == SYS_dup3 ||
                       (number == SYS_fcntl && (command == F_DUPFD || command == F_DUPFD_CLOEXEC));
   if (!copies || result == fd) return;
   books.note_close(result);

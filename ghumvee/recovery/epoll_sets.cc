@@ -55,15 +55,17 @@ void EpollSet::renew(Task& leader, uint32_t fd, const Watch& watch) const {
 void EpollSet::repeat_edges(Task& leader, std::span<const uint32_t> descriptors) const {
   const uint64_t scratch = leader.runtime().scratch();
   while (!descriptors.empty()) {
-    std::vector<pollfd> states(
-        std::min(descriptors.size(), loader::Runtime::kScratchSize / sizeof(pollfd)));
+    std::vector<pollfd> states(std::min(
+        descriptors.size(), (loader::Runtime::kScratchSize - sizeof(timespec)) / sizeof(pollfd)));
     for (size_t index = 0; index < states.size(); ++index) {
       const uint32_t fd = descriptors[index];
       states[index] = {static_cast<int>(fd), static_cast<short>(watches_.at(fd).events)};
     }
     descriptors = descriptors.subspan(states.size());
     leader.memory().write(scratch, states.data(), states.size() * sizeof(pollfd));
-    const int64_t ready = leader.call(SYS_poll, {scratch, states.size(), 0});
+    const uint64_t no_time = scratch + states.size() * sizeof(pollfd);
+    leader.memory().put(no_time, timespec{});
+    const int64_t ready = leader.call(SYS_ppoll, {scratch, states.size(), no_time});
     leader.memory().read(scratch, states.data(), states.size() * sizeof(pollfd));
     for (const pollfd& state : states) {
       if (ready < 0 || state.revents != 0) renew(leader, state.fd, watches_.at(state.fd));

@@ -1,9 +1,7 @@
 #include "ghumvee/recovery/location.h"
 
-#include <cstring>
-
 #include "ghumvee/base/error.h"
-#include "ghumvee/image/encoding.h"
+#include "ghumvee/image/instruction.h"
 #include "ghumvee/image/wrapping.h"
 #include "ghumvee/process/signals.h"
 #include "ghumvee/process/trampoline_pages.h"
@@ -11,62 +9,22 @@
 namespace mvee {
 namespace {
 
-constexpr uint8_t kInt3 = 0xcc;
-
-// It stands in for the wrapper of image/wrapping.h, and so finds four words on the stack.
-constexpr size_t kCounterOperand = 2;
-constexpr auto kCounter = std::to_array<uint8_t>({
-    0x48, 0xb8, 0,    0,    0,    0, 0, 0, 0, 0,  // movabs $count, %rax
-    0x48, 0xff, 0x08,                             // decq (%rax)
-    0x48, 0x8b, 0x44, 0x24, 0x18,                 // mov 24(%rsp), %rax
-    0x7f, 0x01,                                   // jg past the int3
-    0xcc,                                         //
-    0x48, 0x8d, 0x64, 0x24, 0x20,                 // lea 32(%rsp), %rsp
-    0xff, 0x64, 0x24, 0xe0,                       // jmp *-32(%rsp)
-});
-constexpr size_t kRoom = replication::align_up(image::kHookTrampolineSize + kCounter.size(), 16);
+constexpr size_t kRoom =
+    replication::align_up(image::kHookTrampolineSize + image::kPassCounterSize, 16);
 static_assert(kRoom <= kLargestTrampoline);
-
-bool starts_instruction(const image::Object& object, uint64_t offset) {
-  uint64_t at = object.function_start(offset).value_or(offset);
-  while (at < offset) {
-    const auto encoding = image::parse_encoding(object.bytes().subspan(at));
-    if (!encoding) return false;
-    at += encoding->length;
-  }
-  return at == offset;
-}
 
 uint64_t address_of(const CodeMapping& mapping, uint64_t offset) {
   return mapping.range.start + offset - mapping.file_offset;
 }
 
 // A stop of another kind is left for the rendezvous.
-void step_over(Task& task, uint8_t covered) {
-  constexpr uint64_t kTrapFlag = 0x100;
-  Registers& registers = task.registers;
-  const uint64_t address = registers.rip;
-  const auto run = [&task] {
-    for (task.resume();; task.proceed()) {
-      if (const Stop stop = task.wait(); stop.kind != Stop::Kind::Interrupt) return stop;
-    }
-  };
-  const auto is_step = [](const Stop& stop) {
-    return stop.kind == Stop::Kind::Fault && stop.signal.si_signo == SIGTRAP &&
-           stop.signal.si_code != SI_KERNEL;
-  };
-  task.patch(address, {&covered, 1});
-  const bool may_repeat = covered == 0xf2 || covered == 0xf3;
-  Stop stop{};
-  do {
-    registers.eflags |= kTrapFlag;
-    stop = run();
-    registers.eflags &= ~kTrapFlag;
-  } while (is_step(stop) && may_repeat && registers.rip == address);
-  if (stop.kind == Stop::Kind::Call) registers.r11 &= ~kTrapFlag;
-  if (stop.kind == Stop::Kind::Fault && !is_step(stop)) stop = run();
-  task.patch(address, {&kInt3, 1});
-  if (!is_step(stop)) task.put_back(stop);
+void step_over(Task& task, const Breakpoint& covered) {
+  const uint64_t address = task.registers.pc();
+  task.patch(address, covered);
+  Stop stop = task.run_instruction(covered);
+  if (stop.kind == Stop::Kind::Fault && !stop.is_step()) stop = task.run_to_next_stop();
+  task.patch(address, kBreakpoint);
+  if (!stop.is_step()) task.put_back(stop);
 }
 
 }  // namespace
@@ -90,8 +48,7 @@ void CheckpointLocation::plant(Thread& thread, const CodeMapping& mapping) {
     for (const image::Target& target :
          resolve(location_, symbolizer_.debug_info(object, mapping.path))) {
       const std::optional<uint64_t> offset = object->layout().file_offset_of(target.address);
-      if (target.kind == image::SymbolKind::Function && offset &&
-          starts_instruction(*object, *offset)) {
+      if (target.kind == image::SymbolKind::Function && offset && can_break_at(*object, *offset)) {
         known->second.push_back(*offset);
       }
     }
@@ -103,9 +60,10 @@ void CheckpointLocation::plant(Thread& thread, const CodeMapping& mapping) {
     has_matched_ = true;
     if (location_.kind == image::Location::Kind::Symbol && plant_counter(thread, mapping, offset))
       continue;
-    const uint8_t covered = thread.leader().memory().get<uint8_t>(address).value_or(kInt3);
-    if (covered == kInt3) throw Failure("--checkpoint-at " + text_ + " is at a breakpoint");
-    thread.patch(address, {&kInt3, 1});
+    const Breakpoint covered =
+        thread.leader().memory().get<Breakpoint>(address).value_or(kBreakpoint);
+    if (covered == kBreakpoint) throw Failure("--checkpoint-at " + text_ + " is at a breakpoint");
+    thread.patch(address, kBreakpoint);
     const std::lock_guard relock(mutex_);
     covered_[{object.get(), offset}] = covered;
   }
@@ -129,9 +87,8 @@ bool CheckpointLocation::plant_counter(Thread& thread, const CodeMapping& mappin
     if (!std::holds_alternative<image::Wrapping>(built)) return false;
     std::vector<uint8_t>& code = wrappings.emplace_back(std::get<0>(std::move(built))).trampoline;
     code.resize(image::kHookTrampolineSize);
-    code.insert(code.end(), kCounter.begin(), kCounter.end());
-    const uint64_t count = thread.task(v).runtime().pass_count();
-    std::memcpy(&code[image::kHookTrampolineSize + kCounterOperand], &count, sizeof count);
+    std::ranges::copy(image::pass_counter(thread.task(v).runtime().pass_count()),
+                      std::back_inserter(code));
   }
   std::vector<uint8_t> present(wrappings[0].jump.size());
   if (!thread.leader().memory().read(address, present.data(), present.size()) ||
@@ -146,7 +103,7 @@ bool CheckpointLocation::plant_counter(Thread& thread, const CodeMapping& mappin
   return true;
 }
 
-std::optional<uint8_t> CheckpointLocation::covered_byte(const Thread& thread, uint64_t address) {
+std::optional<Breakpoint> CheckpointLocation::covered_code(const Thread& thread, uint64_t address) {
   const CodeMapping* mapping = thread.space().code_at(address);
   if (mapping == nullptr) return std::nullopt;
   const std::lock_guard lock(mutex_);
@@ -156,7 +113,7 @@ std::optional<uint8_t> CheckpointLocation::covered_byte(const Thread& thread, ui
 }
 
 CheckpointLocation::Trap CheckpointLocation::claim(Thread& thread) {
-  const uint64_t address = thread.leader().registers.rip - 1;
+  const uint64_t address = thread.leader().registers.pc() - kBreakpointAdvance;
   const auto& pages = thread.space().trampoline_pages;
   const auto page = std::ranges::find(pages, replication::align_down(address),
                                       [](const TrampolinePage& each) { return each.address[0]; });
@@ -165,20 +122,22 @@ CheckpointLocation::Trap CheckpointLocation::claim(Thread& thread) {
     const uint64_t own = page == pages.end() ? thread.run.translate(address, v)
                                              : page->address[v] + address % replication::kPageSize;
     if (arrival.kind != Arrival::Kind::Fault || arrival.signal.si_signo != SIGTRAP ||
-        arrival.signal.si_code != SI_KERNEL || thread.task(v).registers.rip != own + 1) {
+        arrival.signal.si_code != kBreakpointCode ||
+        thread.task(v).registers.pc() != own + kBreakpointAdvance) {
       return Trap::None;
     }
   }
-  if (page == pages.end() && !covered_byte(thread, address)) return Trap::None;
+  if (page == pages.end() && !covered_code(thread, address)) return Trap::None;
   for (unsigned v = 0; v < thread.size(); ++v) {
     repair_forced_signal(thread, v, SIGTRAP);
-    if (page == pages.end()) --thread.task(v).registers.rip;
+    thread.task(v).registers.pc() +=
+        (page == pages.end() ? 0 : kBreakpoint.size()) - kBreakpointAdvance;
   }
   return page == pages.end() ? Trap::EveryPass : Trap::Counted;
 }
 
 void CheckpointLocation::pass(Thread& thread, Trap trap) {
-  const std::optional<uint8_t> covered = covered_byte(thread, thread.leader().registers.rip);
+  const std::optional<Breakpoint> covered = covered_code(thread, thread.leader().registers.pc());
   for (unsigned v = 0; v < thread.size(); ++v) {
     Task& task = thread.task(v);
     if (trap == Trap::EveryPass && covered) {

@@ -34,7 +34,7 @@ class CheckpointLocation {
   using Place = std::pair<const image::Object*, uint64_t>;  // by file offset
 
   bool plant_counter(Thread& thread, const CodeMapping& mapping, uint64_t offset);
-  std::optional<uint8_t> covered_byte(const Thread& thread, uint64_t address);
+  std::optional<Breakpoint> covered_code(const Thread& thread, uint64_t address);
 
   std::string text_;
   image::Location location_;
@@ -42,7 +42,7 @@ class CheckpointLocation {
   std::atomic<bool> has_matched_ = false;
   std::mutex mutex_;
   std::map<const image::Object*, std::vector<uint64_t>> offsets_;
-  std::map<Place, uint8_t> covered_;
+  std::map<Place, Breakpoint> covered_;
 };
 
 }  // namespace mvee

@@ -61,8 +61,9 @@ int64_t lend_by_name(Task& task, const Descriptor& file, int access) {
   const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), file.get());
   const uint64_t scratch = task.runtime().scratch();
   task.memory().write(scratch, path.c_str(), path.size() + 1);
-  const int64_t fd = task.call(
-      SYS_open, {scratch, static_cast<uint64_t>(access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)});
+  const int64_t fd =
+      task.call(SYS_openat, {static_cast<uint64_t>(AT_FDCWD), scratch,
+                             static_cast<uint64_t>(access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)});
   if (fd < 0) return fd;
   // The task may have a /proc of its own making.
   struct stat wanted {};

@@ -1,6 +1,7 @@
 tracee_dep = declare_dependency(
   link_with: static_library(
     'tracee',
+    isa / 'calls.cc',
     'kernel_patch.cc',
     'lending.cc',
     'memory.cc',

@@ -1,12 +1,11 @@
-// Stops and injected calls. Signals are in task_signals.cc.
+// Stops and injected calls. Signals are in task_signals.cc, and what depends on the instruction
+// set in its own folder.
 #include "ghumvee/tracee/task.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 #include <linux/futex.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -61,19 +60,8 @@ long Task::request(int operation, uint64_t address, uint64_t data) const {
   return result;
 }
 
-Registers Task::get_registers() {
-  Registers values;
-  request(PTRACE_GETREGS, 0, reinterpret_cast<uint64_t>(&values));
-  return values;
-}
-
 bool Task::is_untouched() const {
   return in_kernel_ && std::memcmp(&*in_kernel_, &registers, sizeof registers) == 0;
-}
-
-void Task::set_registers(const Registers& values) {
-  in_kernel_.reset();
-  request(PTRACE_SETREGS, 0, reinterpret_cast<uint64_t>(&values));
 }
 
 void Task::restart(int operation, int signal) {
@@ -95,8 +83,8 @@ std::optional<Stop> Task::next_stop(Registers& current) {
       if (on_job_stop) on_job_stop(signal);
       continue;
     }
-    current = get_registers();
     state_ = event == PTRACE_EVENT_SECCOMP ? State::AtCallEntry : State::Elsewhere;
+    current = get_registers();
     switch (event) {
       case PTRACE_EVENT_SECCOMP:
         return Stop{Stop::Kind::Call};
@@ -114,7 +102,7 @@ std::optional<Stop> Task::next_stop(Registers& current) {
         return Stop{Stop::Kind::Child};
       }
     }
-    if (signal == (SIGTRAP | 0x80)) return Stop{Stop::Kind::CallExit};
+    if (signal == (SIGTRAP | 0x80)) return stop_at_exit(current);
     Stop stop{Stop::Kind::Fault};
     request(PTRACE_GETSIGINFO, 0, reinterpret_cast<uint64_t>(&stop.signal));
     if (is_fault(stop.signal, current)) return stop;
@@ -161,10 +149,10 @@ Stop Task::halt() {
 void Task::resume_after(const Stop& stop) {
   if (stop.kind != Stop::Kind::Interrupt) return put_back(stop);
   if (registers.in_call() && replication::is_restart(registers.result())) {
-    const bool is_in_gate = registers.rip == runtime_.ipmon() + ipmon::header().gate_return;
+    const bool is_in_gate = registers.pc() == runtime_.ipmon() + ipmon::header().gate_return;
     registers.rewind_call();
     // A signal may have been held meanwhile.
-    if (is_in_gate) registers.rip = runtime_.ipmon() + ipmon::header().gate_check;
+    if (is_in_gate) registers.pc() = runtime_.ipmon() + ipmon::header().gate_check;
   }
   resume();
 }
@@ -192,6 +180,7 @@ void Task::freeze() {
 }
 
 void Task::resume() {
+  if (state_ == State::AtCallExit) collect_signals();
   Registers values = registers;
   values.leave_call();
   // A call that has not run, or that the kernel would restart, must be left.
@@ -200,7 +189,11 @@ void Task::resume() {
   restart(PTRACE_CONT);
 }
 
-void Task::proceed(int signal) { restart(PTRACE_CONT, signal); }
+Stop Task::run_to_next_stop() {
+  for (resume();; proceed()) {
+    if (const Stop stop = wait(); stop.kind != Stop::Kind::Interrupt) return stop;
+  }
+}
 
 Stop Task::step() {
   stepping_ = true;
@@ -214,7 +207,7 @@ void Task::await_report(Registers& current) {
   for (;;) {
     const Stop stop = await_stop(current);
     if (stop.kind == Stop::Kind::Exec) return;
-    if (stop.kind == Stop::Kind::Call && current.rip == stub_.report_return()) return;
+    if (stop.kind == Stop::Kind::Call && current.pc() == stub_.report_return()) return;
     if (stop.kind == Stop::Kind::Fault) throw Failure("a variant has damaged the monitor's stub");
     proceed();
   }
@@ -223,7 +216,7 @@ void Task::await_report(Registers& current) {
 void Task::collect_signals() {
   Registers values = registers;
   values.leave_call();
-  values.rip = stub_.report();
+  values.pc() = stub_.report();
   set_registers(values);
   proceed();
   await_report(values);
@@ -232,22 +225,20 @@ void Task::collect_signals() {
 void Task::start_call(uint64_t number, const syscalls::Arguments& args) {
   if (state_ != State::AtCallEntry) collect_signals();
   Registers values = registers;
-  values.orig_rax = number;
+  values.set_call(number);
   values.set_arguments(args);
-  values.rip = stub_.call_return();
-  set_registers(values);
-  hid_interruption_ = false;
-  proceed();
+  values.pc() = stub_.call_return();
+  enter_call(values);
 }
 
-int64_t Task::run(uint64_t number, const syscalls::Arguments& args, bool interruptible) {
+int64_t Task::run_once(uint64_t number, const syscalls::Arguments& args, bool interruptible) {
   if (state_ != State::AtCallEntry) collect_signals();
   // A request to stop counts as a pending signal, so the kernel decides whether the call blocks.
   if (interruptible && !held_.empty()) request(PTRACE_INTERRUPT);
   start_call(number, args);
   Registers values;
   await_report(values);
-  if (state_ == State::AtCallEntry) return static_cast<int64_t>(values.rdi);
+  if (state_ == State::AtCallEntry) return static_cast<int64_t>(values.arguments()[0]);
   registers = values;
   return kExecuted;
 }
@@ -265,22 +256,6 @@ int64_t Task::run_beside(std::span<const std::unique_ptr<Task>> peers, uint64_t 
   }
 }
 
-int64_t Task::run_in_place() {
-  if (state_ != State::AtCallEntry || !is_untouched()) {
-    return run(registers.call_number(), registers.arguments(), false);
-  }
-  // Nothing but death can come between a call's entry and its exit, and only rax changes.
-  restart(PTRACE_SYSCALL);
-  listen();
-  while (mailbox_->stops.empty() && !death()) tracer_->wait();
-  Registers values = registers;
-  values.set_result(request(PTRACE_PEEKUSER, offsetof(user_regs_struct, rax)));
-  mailbox_->stops.pop_front();
-  state_ = State::Elsewhere;
-  if (!replication::is_restart(values.result())) in_kernel_ = values;
-  return values.result();
-}
-
 int64_t Task::call(uint64_t number, const syscalls::Arguments& args) {
   for (;;) {
     const int64_t result = run(number, args, false);
@@ -290,13 +265,6 @@ int64_t Task::call(uint64_t number, const syscalls::Arguments& args) {
 
 void Task::use_stub_copy(std::optional<uint64_t> address) {
   stub_.base = address ? *address - STUB_BASE : runtime_.base;
-}
-
-void Task::return_from_signal() {
-  set_registers(registers);
-  do {
-    restart(PTRACE_SYSCALL);
-  } while (wait().kind != Stop::Kind::CallExit);
 }
 
 void Task::patch(uint64_t address, std::span<const uint8_t> bytes) {
@@ -311,27 +279,6 @@ void Task::patch(uint64_t address, std::span<const uint8_t> bytes) {
   }
 }
 
-std::vector<uint8_t> Task::vector_registers() {
-  std::vector<uint8_t> state(3 * replication::kPageSize);
-  iovec buffer{state.data(), state.size()};
-  request(PTRACE_GETREGSET, NT_X86_XSTATE, reinterpret_cast<uint64_t>(&buffer));
-  state.resize(buffer.iov_len);
-  return state;
-}
-
-void Task::set_vector_registers(std::span<const uint8_t> state) {
-  iovec buffer{const_cast<uint8_t*>(state.data()), state.size()};
-  request(PTRACE_SETREGSET, NT_X86_XSTATE, reinterpret_cast<uint64_t>(&buffer));
-}
-
-void Task::set_debug_register(unsigned index, uint64_t value) {
-  request(PTRACE_POKEUSER, offsetof(user, u_debugreg) + index * sizeof value, value);
-}
-
-uint64_t Task::debug_register(unsigned index) {
-  return request(PTRACE_PEEKUSER, offsetof(user, u_debugreg) + index * sizeof(uint64_t));
-}
-
 void Task::park() {
   try {
     program_mask_ = signal_mask();
@@ -341,7 +288,7 @@ void Task::park() {
     Registers values = registers;
     values.leave_call();
     values.set_arguments({runtime_.park_lock(), FUTEX_LOCK_PI});
-    values.rip = runtime_.park();
+    values.pc() = runtime_.park();
     set_registers(values);
     restart(PTRACE_DETACH);
   } catch (const TaskGone&) {  // NOLINT(bugprone-empty-catch): seize_parked finds that too

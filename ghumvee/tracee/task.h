@@ -1,7 +1,7 @@
 // One traced thread of one variant. Only this folder calls ptrace.
 //
 // While the task is stopped, `registers` is what the program will go on with. Every call, the
-// program's own included, is run by sending the task through the stub (loader/stub/vdso.S), which
+// program's own included, is run by sending the task through the stub (loader/stub/), which
 // traps again with the result. That costs one stop for each call, like a stop at the call's exit,
 // but any signal that the call raised or unblocked is seen before the result is.
 //
@@ -14,6 +14,7 @@
 #include <optional>
 
 #include "ghumvee/arch/registers.h"
+#include "ghumvee/arch/trapped.h"
 #include "ghumvee/tracee/memory.h"
 #include "ghumvee/tracee/timeouts.h"
 #include "ghumvee/tracee/tracer.h"
@@ -37,6 +38,10 @@ struct Stop {
   };
   Kind kind;
   siginfo_t signal{};
+
+  [[nodiscard]] bool is_step() const {
+    return kind == Kind::Fault && signal.si_signo == SIGTRAP && signal.si_code != kBreakpointCode;
+  }
 };
 
 enum class SignalFate : uint8_t {
@@ -94,6 +99,12 @@ class Task {
   // Goes on as the kernel left it, with a signal if it is stopped for one.
   void proceed(int signal = 0);
   Stop step();
+  // Gives the kernel `registers`, for the next step.
+  void store_registers() { set_registers(registers); }
+  // Like resume() and wait(), past any Interrupt.
+  Stop run_to_next_stop();
+  // Goes on with `registers` for one instruction, which begins with `start`.
+  Stop run_instruction(const Breakpoint& start, const std::function<void()>& after_step = {});
 
   // Calls. `registers` stays as it is, unless the call executes a program.
   // The result is a restart code if the call would have blocked while a signal is held.
@@ -125,7 +136,8 @@ class Task {
   [[nodiscard]] bool has_attention() const { return attention_; }
   uint64_t signal_mask();
   void set_signal_mask(uint64_t mask);
-  // Resumes in the signal's handler. `waiting_mask` is that of a call such as ppoll.
+  // Resumes in the signal's handler, after Registers::settle_restart. `waiting_mask` is that of a
+  // call such as ppoll.
   void deliver(const siginfo_t& signal, std::optional<uint64_t> waiting_mask = {});
   // Lets a signal without a handler act, and comes back if the task is still alive after that.
   void suffer(const siginfo_t& signal);
@@ -152,16 +164,20 @@ class Task {
   std::function<void(int signal)> on_job_stop;
 
  private:
-  enum class State : uint8_t { Running, AtCallEntry, Elsewhere };
+  enum class State : uint8_t { Running, AtCallEntry, AtCallExit, Elsewhere };
 
   static uint64_t below_stack(const Registers& values, uint64_t size) {
-    return replication::align_down(values.rsp - 128 - size, 16);
+    return replication::align_down(values.sp() - kRedZone - size, 16);
   }
   long request(int operation, uint64_t address = 0, uint64_t data = 0) const;
+  void transfer(int operation, int set, const void* data, size_t size) const;
   [[nodiscard]] bool is_untouched() const;
   void set_registers(const Registers& values);
   void restart(int operation, int signal = 0);
   std::optional<Stop> next_stop(Registers& current);
+  Stop stop_at_exit(Registers& current);
+  void enter_call(const Registers& values);
+  int64_t run_once(uint64_t number, const syscalls::Arguments& args, bool interruptible);
   Stop await_stop(Registers& current);
   bool is_fault(const siginfo_t& signal, const Registers& current) const;
   void take_asynchronous(siginfo_t& signal, Registers& current);
@@ -187,6 +203,7 @@ class Task {
   std::optional<Registers> in_kernel_;  // what the kernel has, if it can go on with that
   bool attention_ = false;
   bool hid_interruption_ = false;
+  std::optional<uint64_t> running_call_;  // that is to stop at its exit
   RestartedTimeout timeout_;
 };
 

@@ -5,7 +5,6 @@
 
 #include "ghumvee/tracee/task.h"
 #include "ipmon/image.h"
-#include "replication/results.h"
 
 namespace mvee {
 namespace {
@@ -22,7 +21,7 @@ constexpr uint64_t kFaults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_b
 bool Task::is_fault(const siginfo_t& signal, const Registers& current) const {
   if (awaiting_carrier_) return signal.si_signo == kCarrier;
   // A crash handler may send itself a copy of a fault's details.
-  const bool sent = current.rip == stub_.call_return();
+  const bool sent = current.pc() == stub_.call_return();
   return (signal_bit(signal.si_signo) & kFaults) != 0 && signal.si_code > 0 && !sent;
 }
 
@@ -40,35 +39,6 @@ void Task::hold(const siginfo_t& signal) {
   held_.push_back(signal);
   if (!awaiting_carrier_) apply_mask();
   set_attention(true);
-}
-
-// A held signal must end the call in progress, and anything else must leave no trace on it.
-void Task::settle_interrupted_call(Registers& current) {
-  const ipmon::Header& header = ipmon::header();
-  const uint64_t in_ipmon = current.rip - runtime_.ipmon();
-  const bool after_call =
-      current.in_call() && (current.rip == stub_.call_return() || in_ipmon == header.gate_return);
-  if (held_.empty()) {
-    if (!after_call || current.result() != -EINTR || current.call_number() == SYS_close) return;
-    current.set_result(replication::kRestartAlways);
-    timeout_.shorten(current, memory(), below_stack(current, sizeof(timespec)));
-    hid_interruption_ = true;
-  } else if (after_call) {
-    if (current.result() == replication::kRestartAlways && hid_interruption_) {
-      current.set_result(-EINTR);
-    }
-    hid_interruption_ = false;
-    current.leave_call();
-  } else if (in_ipmon >= header.gate_check && in_ipmon < header.gate_return) {
-    current.rip = runtime_.ipmon() + header.gate_abandon;
-  } else if (current.rip == stub_.call_return() - kSyscallLength && !current.in_call()) {
-    // The kernel has already prepared to restart the call.
-    current.rip = stub_.call_return();
-    current.set_result(replication::kRestartAlways);
-  } else {
-    return;
-  }
-  set_registers(current);
 }
 
 uint64_t Task::signal_mask() {
@@ -106,7 +76,7 @@ void Task::stop_for_signal() {
   awaiting_carrier_ = true;
   Registers values = registers;
   values.leave_call();
-  values.rip = stub_.report();
+  values.pc() = stub_.report();
   set_registers(values);
   do {
     proceed();
@@ -122,7 +92,6 @@ void Task::deliver(const siginfo_t& signal, std::optional<uint64_t> waiting_mask
   program_mask_.reset();
   request(PTRACE_SETSIGMASK, sizeof mask, reinterpret_cast<uint64_t>(&mask));
   request(PTRACE_SETSIGINFO, 0, reinterpret_cast<uint64_t>(&signal));
-  // With the call's number and restart code in place, the kernel applies SA_RESTART itself.
   set_registers(registers);
   if (mask == own_mask) return proceed(signal.si_signo);
 
@@ -131,7 +100,7 @@ void Task::deliver(const siginfo_t& signal, std::optional<uint64_t> waiting_mask
   restart(PTRACE_SINGLESTEP, signal.si_signo);
   const Stop stop = wait();
   if (stop.kind != Stop::Kind::Fault || stop.signal.si_signo != SIGTRAP) return put_back(stop);
-  memory().put(registers.rdx + offsetof(ucontext_t, uc_sigmask), own_mask);
+  memory().put(registers.signal_context() + offsetof(ucontext_t, uc_sigmask), own_mask);
   proceed();
 }
 

@@ -1,24 +1,25 @@
 #include "ghumvee/tracee/timeouts.h"
 
 #include <sys/syscall.h>
+#include "syscalls/abi/numbers.h"
 
 namespace mvee {
 
-void RestartedTimeout::shorten(Registers& registers, const Memory& memory, uint64_t room) {
+syscalls::Arguments RestartedTimeout::shorten(uint64_t number, syscalls::Arguments args,
+                                              const Memory& memory, uint64_t room) {
   using std::chrono::milliseconds;
   using std::chrono::nanoseconds;
-  const uint64_t number = registers.call_number();
-  const bool is_number = number == SYS_epoll_wait || number == SYS_epoll_pwait;
+  const bool is_number = number == syscalls::nr::epoll_wait || number == SYS_epoll_pwait;
   if (!is_number && number != SYS_epoll_pwait2 && number != SYS_rt_sigtimedwait &&
       number != SYS_semtimedop) {
-    return;
+    return args;
   }
-  unsigned long long& argument = number == SYS_rt_sigtimedwait ? registers.rdx : registers.r10;
+  uint64_t& argument = args[number == SYS_rt_sigtimedwait ? 2 : 3];
   const Clock::time_point now = Clock::now();
-  if (argument == 0 || (is_number && static_cast<int>(argument) <= 0)) return;
+  if (argument == 0 || (is_number && static_cast<int>(argument) <= 0)) return args;
   if (argument != given_) {
     const auto time = is_number ? std::nullopt : memory.get<timespec>(argument);
-    if (!is_number && (!time || time->tv_sec > INT32_MAX)) return;
+    if (!is_number && (!time || time->tv_sec > INT32_MAX)) return args;
     end_ = now + (time ? std::chrono::seconds(time->tv_sec) + nanoseconds(time->tv_nsec)
                        : milliseconds(static_cast<int>(argument)));
   }
@@ -31,6 +32,7 @@ void RestartedTimeout::shorten(Registers& registers, const Memory& memory, uint6
                         timespec{left.count() / 1'000'000'000, left.count() % 1'000'000'000})) {
     argument = given_ = room;
   }
+  return args;
 }
 
 }  // namespace mvee

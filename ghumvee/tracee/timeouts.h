@@ -3,16 +3,17 @@
 // would keep it from ever timing out. The time before the first such signal is not known.
 #pragma once
 
-#include "ghumvee/arch/registers.h"
 #include "ghumvee/tracee/memory.h"
 #include "ghumvee/tracee/tracer.h"
+#include "syscalls/table/row.h"
 
 namespace mvee {
 
 class RestartedTimeout {
  public:
-  // `registers` are those with which the kernel will restart the call. `room` is for a timespec.
-  void shorten(Registers& registers, const Memory& memory, uint64_t room);
+  // The arguments with which to make the call again. `room` is for a timespec.
+  syscalls::Arguments shorten(uint64_t number, syscalls::Arguments args, const Memory& memory,
+                              uint64_t room);
 
  private:
   uint64_t given_ = 0;  // the argument that the last restart got

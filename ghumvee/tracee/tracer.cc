@@ -82,7 +82,7 @@ Fiber* Tracer::start(std::function<void()> body) {
   getcontext(&fiber.context);
   fiber.context.uc_stack = {.ss_sp = fiber.stack, .ss_size = Fiber::kStackSize};
   fiber.context.uc_link = &scheduler_;
-  // glibc passes whole registers on x86-64.
+  // glibc passes whole registers on x86-64 and arm64.
   makecontext(&fiber.context, reinterpret_cast<void (*)()>(&enter), 1, this);
   wake(&fiber);
   return &fiber;

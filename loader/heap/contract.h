@@ -23,7 +23,7 @@ struct Config {
 // bit, and the leader's is what the kernel supplies for nothing.
 constexpr uint8_t filler_of(unsigned variant) { return static_cast<uint8_t>(0U - variant); }
 
-// The heap reports one with an invalid instruction, and the reason in rdi.
+// The heap reports one with an invalid instruction, and the reason as a first argument.
 enum class Misuse : uint8_t { NotABlock, Overflow, Underflow };
 
 }  // namespace mvee::heap

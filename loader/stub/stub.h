@@ -22,6 +22,7 @@ struct Runtime {
 
   [[nodiscard]] replication::Range range() const { return {base, base + kSize}; }
   [[nodiscard]] uint64_t vdso() const { return base; }
+  [[nodiscard]] uint64_t kernel_vdso() const { return base + STUB_KERNEL_VDSO; }
   [[nodiscard]] uint64_t call_return() const { return base + STUB_CALL_RETURN; }
   [[nodiscard]] uint64_t report() const { return base + STUB_REPORT; }
   [[nodiscard]] uint64_t report_return() const { return base + STUB_REPORT_RETURN; }
@@ -41,7 +42,7 @@ struct Runtime {
   [[nodiscard]] uint64_t park_lock() const { return idle_block() + 56; }
   [[nodiscard]] uint64_t ipmon() const { return base + STUB_IPMON; }
   [[nodiscard]] bool in_ipmon(uint64_t address) const {
-    return address >= ipmon() && address < base + kSize;
+    return address >= ipmon() && address < base + STUB_IPMON_END;
   }
 };
 

@@ -15,10 +15,8 @@ SECTIONS {
   .dynamic : { *(.dynamic) } :text :dynamic
   .eh_frame_hdr : { *(.eh_frame_hdr) } :text :eh_frame_hdr
   .eh_frame : { *(.eh_frame) } :text
+  .got : { *(.got.plt .got) } /* unused, but arm64's linker insists on it */
   .stub 0x700 : { *(.stub) }
   .sites 0x720 : { *(.sites) }
-  /DISCARD/ : { *(.text .data .bss .got .got.plt .note.*) }
-}
-VERSION {
-  LINUX_2.6 { global: *; };
+  /DISCARD/ : { *(.text .data .bss .note.*) }
 }

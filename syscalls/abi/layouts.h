@@ -1,8 +1,10 @@
-// The structures that the codec looks into, and the kernel's limits, as they are on x86-64.
+// The structures that the codec looks into, and the kernel's limits. isa.h has what differs.
 // Addresses are plain integers, since they belong to a variant and must not be dereferenced.
 #pragma once
 
 #include <cstdint>
+
+#include "syscalls/abi/isa.h"
 
 namespace mvee::syscalls::abi {
 
@@ -16,7 +18,7 @@ inline constexpr uint64_t kAttributeValueMax = 65536;
 inline constexpr uint64_t kFilterLengthMax = 4096;
 inline constexpr uint64_t kFileHandleMax = 128;
 inline constexpr uint64_t kSignalMaskSize = 8;
-inline constexpr uint64_t kEpollEventSize = 12;
+inline constexpr uint64_t kEpollEventSize = kNative.epoll_event_size;
 inline constexpr uint64_t kDescriptorSetBits = 1024;  // FD_SETSIZE
 inline constexpr uint32_t kCapabilityVersion1 = 0x19980330;
 inline constexpr uint32_t kCapabilityVersion2 = 0x20071026;
@@ -74,6 +76,15 @@ struct PollEntry {
 struct Timespec {
   uint64_t seconds;
   uint64_t nanoseconds;
+};
+
+struct SignalAction {
+  static constexpr uint64_t kHasRestorer = 0x04000000;
+
+  uint64_t handler;
+  uint64_t flags;
+  uint64_t restorer;
+  uint64_t mask;
 };
 
 struct SignalStack {

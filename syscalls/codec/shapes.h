@@ -27,6 +27,14 @@ void record_file_time(const Recorder& out, const abi::Timespec& time) {
 }
 
 template <class Recorder>
+void record_signal_action(const Recorder& out, const abi::SignalAction& action) {
+  out.address(action.handler);
+  out.value(action.flags);
+  out.address((action.flags & abi::SignalAction::kHasRestorer) != 0 ? action.restorer : 0);
+  out.value(action.mask);
+}
+
+template <class Recorder>
 void record_signal_stack(const Recorder& out, const abi::SignalStack& stack) {
   constexpr uint32_t kDisable = 2;
   out.value(stack.flags);
@@ -170,6 +178,8 @@ void record_shape(const Recorder& out, const Call& call, const Arguments& values
       return;
     case Shape::ClockTuning:
       return record_clock_tuning(out, copy);
+    case Shape::SignalAction:
+      return record_signal_action(out, load<abi::SignalAction>(copy));
     case Shape::SignalStack:
       return record_signal_stack(out, load<abi::SignalStack>(copy));
     case Shape::SignalEvent:

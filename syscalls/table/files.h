@@ -12,7 +12,7 @@ inline constexpr uint32_t kOpenChanges =
 inline constexpr uint32_t kUniqueMountId = 0x1;  // AT_HANDLE_MNT_ID_UNIQUE
 
 inline constexpr Argument kMode = int32("mode");
-inline constexpr Argument kStatus = out("statbuf", {144});
+inline constexpr Argument kStatus = out("statbuf", {abi::kNative.status_size});
 inline constexpr Argument kAttributeName = string("name");
 inline constexpr Argument kAttributeIn =
     in_bytes("value", capacity_in(3).rejected_above(abi::kAttributeValueMax));

@@ -10,7 +10,7 @@ inline constexpr Field kIpcOwner = data_at(4, 8);
 inline constexpr Field kIpcMode = data_at(20, 2);
 inline constexpr uint16_t kSegmentStatusSize = 112;
 inline constexpr uint16_t kQueueStatusSize = 120;
-inline constexpr uint16_t kSemaphoreStatusSize = 104;
+inline constexpr uint16_t kSemaphoreStatusSize = abi::kNative.semaphore_status_size;
 inline constexpr Argument kSemaphoreOperations =
     array(in("sops", {6}), capacity_in(2).rejected_above(INT32_MAX));
 inline constexpr const char* kUnknownCommand =

@@ -96,6 +96,7 @@ enum class Shape : uint8_t {
   PollEntry,
   FileTimes,
   AddressLength,  // counts only if the pointer in `count_argument` is not null
+  SignalAction,   // whose restorer counts only if a flag says so
   SignalStack,
   SignalEvent,
   ClockTuning,

@@ -7,8 +7,10 @@ namespace mvee::syscalls::table {
 
 inline constexpr Argument kSignal = int32_up_to("sig", 64);
 inline constexpr Argument kSetSize = size("sigsetsize");
-inline constexpr Element kSignalAction{
-    32, {address_at(0), data_at(8, 8), address_at(16), data_at(24, 8)}};
+inline constexpr Element kSignalAction =
+    abi::kNative.needs_restorer
+        ? Element{32, {address_at(0), data_at(8, 8), address_at(16), data_at(24, 8)}}
+        : shaped(Shape::SignalAction, sizeof(abi::SignalAction));
 // The kernel passes on the first 48 bytes, of which si_value is the sender's own business.
 inline constexpr Argument kQueuedInfo =
     in("info", {48, {data_at(0, 12), data_at(16, 8), cookie_at(24), data_at(32, 16)}});

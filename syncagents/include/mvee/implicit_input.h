@@ -35,6 +35,21 @@ static __inline__ void mvee_replicate(void* data, size_t size) {
       : "D"(data), "S"(size), "i"(MVEE_REPLICATE_MAGIC_1), "i"(MVEE_REPLICATE_MAGIC_2)
       : "rcx", "rdx", "r10", "r11", "cc", "memory");
 }
+#elif defined(__GNUC__) && defined(__linux__) && defined(__aarch64__) && defined(__LP64__)
+static __inline__ void mvee_replicate(void* data, size_t size) {
+  register void* first __asm__("x0") = data;
+  register size_t second __asm__("x1") = size;
+  __asm__ __volatile__(
+      "movz w2, %2\n\tmovk w2, %3, lsl #16\n\t"
+      "movz w3, %4\n\tmovk w3, %5, lsl #16\n\t"
+      "mov x8, #173\n\t" /* getppid */
+      "svc #0\n\t"
+      "mov x2, #0\n\tmov x3, #0"
+      : "+r"(first)
+      : "r"(second), "i"(MVEE_REPLICATE_MAGIC_1 & 0xffff), "i"(MVEE_REPLICATE_MAGIC_1 >> 16),
+        "i"(MVEE_REPLICATE_MAGIC_2 & 0xffff), "i"(MVEE_REPLICATE_MAGIC_2 >> 16)
+      : "x2", "x3", "x8", "memory");
+}
 #else
 #define mvee_replicate(data, size) ((void)(data), (void)(size))
 #endif

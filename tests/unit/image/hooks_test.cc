@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "ghumvee/image/instruction.h"
-#include "ghumvee/image/stack_addresses.h"
+#include "ghumvee/image/x86_64/stack_addresses.h"
 #include "tests/unit/image/support.h"
 
 namespace mvee::image {

@@ -1,4 +1,4 @@
-#include "ghumvee/image/random_instructions.h"
+#include "ghumvee/image/x86_64/random_instructions.h"
 
 #include <gtest/gtest.h>
 

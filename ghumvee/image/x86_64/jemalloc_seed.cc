@@ -1,4 +1,4 @@
-#include "ghumvee/image/jemalloc_seed.h"
+#include "ghumvee/image/x86_64/jemalloc_seed.h"
 
 #include <array>
 #include <cstring>

@@ -8,10 +8,10 @@
 #include <string_view>
 
 #include "ghumvee/image/encoding.h"
-#include "ghumvee/image/jemalloc_seed.h"
 #include "ghumvee/image/named_functions.h"
-#include "ghumvee/image/random_instructions.h"
-#include "ghumvee/image/stack_addresses.h"
+#include "ghumvee/image/x86_64/jemalloc_seed.h"
+#include "ghumvee/image/x86_64/random_instructions.h"
+#include "ghumvee/image/x86_64/stack_addresses.h"
 
 namespace mvee::image {
 namespace {

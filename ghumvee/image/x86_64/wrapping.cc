@@ -179,4 +179,18 @@ std::variant<Wrapping, Obstacle> wrap_function(const FunctionCode& function, Out
   return Wrapping{std::move(entry.code), std::move(out.code)};
 }
 
+std::vector<uint8_t> pass_counter(uint64_t count) {
+  std::vector<uint8_t> code{
+      0x48, 0xb8, 0,    0,    0,    0, 0, 0, 0, 0,  // movabs $count, %rax
+      0x48, 0xff, 0x08,                             // decq (%rax)
+      0x48, 0x8b, 0x44, 0x24, 0x18,                 // mov 24(%rsp), %rax
+      0x7f, 0x01,                                   // jg past the int3
+      0xcc,                                         //
+      0x48, 0x8d, 0x64, 0x24, 0x20,                 // lea 32(%rsp), %rsp
+      0xff, 0x64, 0x24, 0xe0,                       // jmp *-32(%rsp)
+  };
+  std::memcpy(&code[2], &count, sizeof count);
+  return code;
+}
+
 }  // namespace mvee::image

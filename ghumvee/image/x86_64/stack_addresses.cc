@@ -1,4 +1,4 @@
-#include "ghumvee/image/stack_addresses.h"
+#include "ghumvee/image/x86_64/stack_addresses.h"
 
 namespace mvee::image {
 namespace {

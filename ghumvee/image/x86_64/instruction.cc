@@ -160,4 +160,14 @@ std::optional<Instruction> decode_instruction(std::span<const uint8_t> code, uin
   return result;
 }
 
+bool can_break_at(const Object& object, uint64_t offset) {
+  uint64_t at = object.function_start(offset).value_or(offset);
+  while (at < offset) {
+    const auto encoding = parse_encoding(object.bytes().subspan(at));
+    if (!encoding) return false;
+    at += encoding->length;
+  }
+  return at == offset;
+}
+
 }  // namespace mvee::image
