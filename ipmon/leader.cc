@@ -6,6 +6,7 @@
 #include "ipmon/copying.h"
 #include "ipmon/deferring.h"
 #include "ipmon/log_writer.h"
+#include "ipmon/recorder.h"
 #include "ipmon/roles.h"
 #include "replication/bookkeeping.h"
 #include "replication/epoll.h"
@@ -19,47 +20,10 @@ namespace {
 
 using replication::DescriptorKind;
 using replication::Entry;
-using replication::Item;
 using replication::Ring;
 using syscalls::Arguments;
 using syscalls::Call;
 using syscalls::Kind;
-
-// Writes a canonical record behind an entry.
-class Recorder {
- public:
-  Recorder(const ThreadBlock& thread, Entry& entry, const Arguments& args)
-      : thread_(thread), payload_(entry.payload()) {
-    *reinterpret_cast<Arguments*>(payload_) = args;
-  }
-
-  void followed(uint64_t pointer) { failed_ |= thread_.hidden_zones.contains(pointer); }
-  void value(uint8_t argument, uint64_t word) { add({Item::Kind::Value, argument, word}); }
-  void address(uint8_t argument, uint64_t word) { add({Item::Kind::Address, argument, word}); }
-  void cookie(uint8_t argument, uint64_t word) { add({Item::Kind::Cookie, argument, word}); }
-  void bytes(uint8_t argument, uint64_t from, uint64_t length) {
-    failed_ |= length > Ring::kMaxPayload;
-    Item* item = add({Item::Kind::Bytes, argument, length});
-    if (item != nullptr) failed_ = !ProgramMemory::read(from, item + 1, length);
-  }
-  [[nodiscard]] bool done() const { return failed_; }
-  [[nodiscard]] uint32_t size() const { return size_; }
-
- private:
-  Item* add(const Item& item) {
-    failed_ |= size_ + item.size() > Ring::kMaxPayload;
-    if (failed_) return nullptr;
-    auto* place = reinterpret_cast<Item*>(payload_ + size_);
-    *place = item;
-    size_ += item.size();
-    return place;
-  }
-
-  const ThreadBlock& thread_;
-  uint8_t* payload_;
-  uint32_t size_ = sizeof(Arguments);
-  bool failed_ = false;
-};
 
 class Leader {
  public:

@@ -28,10 +28,11 @@ inline void ring(const ThreadBlock& thread, replication::Bell& bell) {
 
 template <class Condition>
 void sleep_until(const ThreadBlock& thread, replication::Bell& bell, Condition&& holds) {
+  const uint32_t mark = replication::Bell::kArmed + thread.variant;
   while (!holds()) {
-    bell.arm();
+    bell.arm(mark);
     if (holds()) break;
-    own_call(thread, SYS_futex, {address_of(&bell), FUTEX_WAIT, replication::Bell::kArmed});
+    own_call(thread, SYS_futex, {address_of(&bell), FUTEX_WAIT, mark});
   }
 }
 

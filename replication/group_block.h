@@ -19,9 +19,11 @@ struct Bell {
   static constexpr uint32_t kArmed = 1;
   std::atomic<uint32_t> word{0};
 
-  void arm() { word.store(kArmed); }
-  [[nodiscard]] bool is_armed() const { return word.load() == kArmed; }
-  bool disarm() { return is_armed() && word.exchange(0) == kArmed; }
+  // Each of several sleepers needs a mark of its own to wait on. With one for all, a sleeper that
+  // is late would take another's arming, after a ring that it has missed, for its own.
+  void arm(uint32_t mark = kArmed) { word.store(mark); }
+  [[nodiscard]] bool is_armed() const { return word.load() != 0; }
+  bool disarm() { return is_armed() && word.exchange(0) != 0; }
 };
 
 struct alignas(64) SeatState {
