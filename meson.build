@@ -27,12 +27,21 @@ subdir('ipmon')
 subdir('profiles')
 subdir('ghumvee')
 subdir('study')
+subdir('man')
+
+mvee_sources = files('ghumvee/cli/clock.cc', 'ghumvee/cli/main.cc', 'ghumvee/cli/wrapper.cc')
+mvee_linking = ['-static-pie']
+if get_option('b_sanitize').contains('address')
+  # ASan needs the dynamic loader. The C++ library stays inside, so that its clocks are wrapped.
+  mvee_sources += files('ghumvee/cli/sanitized.cc')
+  mvee_linking = ['-pie', '-static-libasan', '-static-libubsan', '-static-libstdc++', '-Wl,--wrap=swapcontext']
+endif
 
 mvee = executable(
-  'mvee', 'ghumvee/cli/clock.cc', 'ghumvee/cli/main.cc', 'ghumvee/cli/wrapper.cc',
+  'mvee', mvee_sources,
   dependencies: [cli_dep, recovery_dep],
   cpp_args: '-fPIE',
-  link_args: ['-static-pie', '-Wl,-z,now,--gc-sections,--wrap=clock_gettime'],
+  link_args: [mvee_linking, '-Wl,-z,now,--gc-sections,--wrap=clock_gettime'],
   install: true,
 )
 
