@@ -29,7 +29,9 @@ subdir('ghumvee')
 subdir('study')
 subdir('man')
 
-mvee_sources = files('ghumvee/cli/clock.cc', 'ghumvee/cli/main.cc', 'ghumvee/cli/wrapper.cc')
+mvee_sources = files(
+  'ghumvee/cli/clock.cc', 'ghumvee/cli/main.cc', 'ghumvee/cli/node.cc', 'ghumvee/cli/wrapper.cc',
+)
 mvee_linking = ['-static-pie']
 if get_option('b_sanitize').contains('address')
   # ASan needs the dynamic loader. The C++ library stays inside, so that its clocks are wrapped.
@@ -39,7 +41,7 @@ endif
 
 mvee = executable(
   'mvee', mvee_sources,
-  dependencies: [cli_dep, recovery_dep],
+  dependencies: [cli_dep, remote_dep],
   cpp_args: '-fPIE',
   link_args: [mvee_linking, '-Wl,-z,now,--gc-sections,--wrap=clock_gettime'],
   install: true,

@@ -5,6 +5,7 @@ Exits with 1 if a target is missed, and with 2 if a measurement fails.
 
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -12,8 +13,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import layouts, programs, recovery, servers
-from bench.lab import SUITES, Lab
+from bench import hosts, layouts, programs, recovery, remote, servers
+from bench.lab import ROOT, SUITES, Lab
 from bench.programs import Compute, PerCall
 from bench.table import HEADER, Failure, Row
 from study.errors import RunError, StudyError
@@ -46,6 +47,7 @@ PLAIN: dict[str, Measure] = {
     "checkpoints": recovery.checkpoints,
     "injection": recovery.injection,
     "scattered": layouts.scattered,
+    "remote": remote.remote,
     **{target.name: partial(servers.throughput, target) for target in servers.TARGETS},
 }
 MEASURES: dict[str, Measure] = PLAIN | {
@@ -89,6 +91,14 @@ def lines_of(name: str, lab: Lab) -> Iterator[Row | Failure]:
         yield Failure(name, str(error))
 
 
+def run_isolated(build: Path, name: str) -> int:
+    """For a benchmark that changes the network."""
+    command = [f"{ROOT}/scripts/isolated.sh", sys.executable, "-Esm", "bench", str(build), name]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, cwd=ROOT, check=False)
+    print(done.stdout.removeprefix(f"{HEADER}\n"), end="", flush=True)
+    return done.returncode if done.returncode == 0 or done.stdout else FAILED
+
+
 def main(build: Path, names: list[str]) -> int:
     chosen, rounds, level = choose(names), chosen_rounds(), chosen_level()
     status = 0
@@ -99,6 +109,9 @@ def main(build: Path, names: list[str]) -> int:
     ):
         lab = Lab(build, launcher, Path(folder), rounds, level)
         for name in chosen:
+            if name == "remote" and not hosts.is_isolated():
+                status = max(status, run_isolated(build, name))
+                continue
             for line in lines_of(name, lab):
                 print(line, flush=True)
                 if isinstance(line, Failure):

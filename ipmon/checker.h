@@ -20,7 +20,7 @@ class Checker {
 
   // The leader checks its own copies, which do lie in its hidden zone.
   void followed(uint64_t pointer) {
-    differs_ |= thread_.variant != 0 && thread_.hidden_zones.contains(pointer);
+    differs_ |= !thread_.leads() && thread_.hidden_zones.contains(pointer);
   }
   void value(uint8_t argument, uint64_t word) { check({Item::Kind::Value, argument, word}); }
   void address(uint8_t argument, uint64_t word) { check({Item::Kind::Address, argument, word}); }

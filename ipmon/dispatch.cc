@@ -11,8 +11,7 @@ namespace {
 
 bool replicate(ThreadBlock& thread, uint64_t number, const syscalls::Arguments& args,
                int64_t& result) {
-  return thread.variant == 0 ? lead(thread, number, args, result)
-                             : follow(thread, number, args, result);
+  return thread.leads() ? lead(thread, number, args, result) : follow(thread, number, args, result);
 }
 
 extern "C" [[gnu::visibility("hidden")]] const char ipmon_leave_sharing_gs[];

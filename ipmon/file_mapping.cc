@@ -84,8 +84,7 @@ bool follow_mapping(ThreadBlock& thread, const Arguments& args, int64_t& result)
 }  // namespace
 
 bool map_lent_file(ThreadBlock& thread, const Arguments& args, int64_t& result) {
-  return thread.variant == 0 ? lead_mapping(thread, args, result)
-                             : follow_mapping(thread, args, result);
+  return thread.leads() ? lead_mapping(thread, args, result) : follow_mapping(thread, args, result);
 }
 
 }  // namespace mvee::ipmon

@@ -30,6 +30,8 @@ class Follower {
 
     const Entry& answer = log_.await_own_entry();
     if (answer.kind != Entry::Kind::Result) return false;
+    // On a node, GHUMVEE has no leader to ask what became of the call.
+    if (answer.flags != 0 && thread_.has_remote_leader) return false;
     result = answer.value;
     const uint8_t flags = answer.flags;
     const uint32_t slot = answer.extra;

@@ -30,7 +30,9 @@ class LogReader {
       const Entry& entry = await_entry();
       const replication::Seat seat = entry.seat;
       if (seat == thread_.seat) return entry;
-      const bool in_monitor = entry.kind == Entry::Kind::Resume;
+      const bool in_monitor =
+          entry.kind == Entry::Kind::Resume ||
+          (thread_.has_remote_leader && group_.seat(seat).in_monitor.load() != 0);
       reader_.baton.store(seat);
       if (in_monitor) {
         ring_doorbell();

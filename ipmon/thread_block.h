@@ -65,6 +65,8 @@ class HiddenZones {
 inline constexpr uint64_t kPorchOffset = 512;
 
 struct ThreadBlock {
+  [[nodiscard]] bool leads() const { return variant == 0 && !has_remote_leader; }
+
   ThreadBlock* self = nullptr;
   uint64_t program_stack = 0;
   uint64_t target = 0;  // the site, until IP-MON has finished the call; then the next instruction
@@ -98,7 +100,8 @@ struct ThreadBlock {
   syscalls::Level level = syscalls::Level::Off;
   replication::Policy policy = replication::Policy::Disclosure;
   bool monitor_reads_log = false;
-  uint64_t temporal_chance = 0;  // in 2^32
+  bool has_remote_leader = false;  // so variant 0 is a follower
+  uint64_t temporal_chance = 0;    // in 2^32
 
   // A bit for each call that must go to GHUMVEE, or that the program's own filter must see first.
   struct Screening {

@@ -19,6 +19,7 @@ _mvee() {
   case $((cword > 1)),${words[1]} in
     1,doctor) offered='--json' ;;
     1,inspect) _pids && return ;;
+    1,node) offered='--listen --key-file' ;;
     1,study) offered='--out --set' ;;
     *)
       # The first word that is neither an option nor a value begins the program's own command line.
@@ -36,7 +37,7 @@ _mvee() {
       if ((index < COMP_CWORD)) || [[ $index == "$COMP_CWORD" && $cur != -* ]]; then
         _command_offset "$index"
         ((cword > 1)) || mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(
-          compgen -W 'doctor inspect study' -- "$cur"
+          compgen -W 'doctor inspect node study' -- "$cur"
         )
         return
       fi

@@ -14,6 +14,8 @@ mvee - run a program as several variants, and stop it when they disagree
 
 *mvee study* _SUITE.toml_ *--out* _DIR_
 
+*mvee node* *--listen* _HOST_:_PORT_ *--key-file* _FILE_
+
 # DESCRIPTION
 
 *mvee* runs copies of an unmodified program at different addresses, gives them
@@ -29,7 +31,7 @@ always in the report.
 
 *mvee doctor* says what this kernel and processor allow. *mvee inspect* prints
 the backtraces of a running *mvee*'s variants. *mvee study* measures overhead;
-see *mvee-study*(1).
+see *mvee-study*(1). *mvee node* hosts the followers that *--remote* moves to it.
 
 # OPTIONS
 

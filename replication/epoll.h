@@ -33,6 +33,7 @@ void remember_epoll_data(EpollTable& table, unsigned variant, uint32_t slot,
   epoll_event event{};
   if (slot < EpollTable::kSlots && memory.read(args[kEpollEventArgument], &event, sizeof event)) {
     table.data[variant][slot] = event.data.u64;
+    if (slot >= table.used) table.used = slot + 1;  // a node looks no slot up
   }
 }
 

@@ -68,8 +68,6 @@ const OptionRow& row_for(std::string_view key, const std::string& place) {
   for (const OptionRow& row : option_table()) {
     if (key == row.name) return row;
   }
-  if (is_planned_option(key))
-    throw Failure(fmt::format("{}: {} is not implemented yet", place, key));
   std::vector<std::string_view> keys = option_names();
   keys.emplace_back("hook");
   throw unknown_key(place, key, "", keys);

@@ -6,6 +6,7 @@
 #include "ghumvee/base/error.h"
 #include "ghumvee/cli/doctor.h"
 #include "ghumvee/cli/isa_limits.h"
+#include "ghumvee/cli/node.h"
 #include "ghumvee/cli/options.h"
 #include "ghumvee/cli/own_process.h"
 #include "ghumvee/cli/program.h"
@@ -14,6 +15,7 @@
 #include "ghumvee/debug/inspect.h"
 #include "ghumvee/handlers/implicit_inputs.h"
 #include "ghumvee/recovery/supervisor.h"
+#include "ghumvee/remote/leading.h"
 
 namespace mvee {
 namespace {
@@ -44,7 +46,11 @@ void occupy_stderr() {
     reporter.gap({"profile", profile->source, profile->effect}, true);
   }
   try {
-    run_program(run, find_program(options.command), front, reporter);
+    const Command command = find_program(options.command);
+    if (!options.remote.nodes.empty()) {
+      remote::connect_nodes(run, options.remote, options.recovery.rolls_back());
+    }
+    run_program(run, command, front, reporter);
     reporter.report_unreached_location();
     report_unmatched_hooks(run);
   } catch (const Failure& failure) {
@@ -69,6 +75,11 @@ int main(int argc, char** argv) {
     if (argc > 1 && argv[1] == std::string_view("doctor"))
       return mvee::doctor({argv + 2, argv + argc});
     if (argc > 1 && argv[1] == std::string_view("study")) mvee::study({argv + 2, argv + argc});
+    if (argc > 1 && argv[1] == std::string_view("node")) {
+      mvee::occupy_stderr();
+      mvee::node({argv + 2, argv + argc});
+      return 0;
+    }
     if (argc > 1 && std::string_view(argv[1]) == "inspect") {
       mvee::inspect(argc == 3 ? argv[2] : "");
       return 0;

@@ -5,9 +5,11 @@ toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)
 cli_lib = static_library(
   'cli',
   'config_file.cc', 'doctor.cc', 'executable.cc', 'front.cc', 'option_table.cc', 'options.cc',
-  'isa_limits.cc', 'own_process.cc', 'probes.cc', 'profiles.cc', 'program.cc', 'spelling.cc',
+  'isa_limits.cc', 'own_process.cc', 'probes.cc', 'profiles.cc', 'program.cc', 'remote_options.cc',
+  'spelling.cc',
   'study.cc', firefox_profile,
   cpp_args: ['-DMVEE_VERSION="@0@"'.format(meson.project_version()), '-DTOML_ENABLE_FORMATTERS=0'],
+  link_with: endpoint_lib,
   dependencies: [base_dep, cli11_dep, toml_dep, dependency('nlohmann_json')],
   # This code runs once, so its size and compile time count for more than its speed.
   override_options: get_option('optimization') == '0' ? [] : ['optimization=s'],

@@ -10,6 +10,7 @@
 #include "ghumvee/base/error.h"
 #include "ghumvee/cli/spelling.h"
 #include "ghumvee/policy/names.h"
+#include "ghumvee/remote/endpoint.h"
 
 namespace mvee {
 namespace {
@@ -185,6 +186,15 @@ void store_inject_divergence(Options& options, std::string_view value) {
   options.recovery.injection_chance = parse_chance(value);
 }
 
+void store_remote(Options& options, std::string_view value) {
+  if (remote::Endpoint::parse(value).port == 0) throw Failure("must have a port above 0");
+  options.remote.nodes.push_back({std::string(value)});
+}
+
+void store_key_file(Options& options, std::string_view value) {
+  options.remote.key_file = required(value, "the name of a file");
+}
+
 }  // namespace
 
 std::span<const OptionRow> option_table() {
@@ -343,16 +353,22 @@ std::span<const OptionRow> option_table() {
        .placeholder = "CHANCE",
        .help = "For studies: treat that share of calls as divergent",
        .store = store_inject_divergence},
+      {.name = "remote",
+       .type = Text,
+       .placeholder = "HOST:PORT",
+       .help = "Move one follower, from the last, to that mvee node; repeatable",
+       .store = store_remote,
+       .is_repeatable = true},
+      {.name = "key-file",
+       .type = Text,
+       .placeholder = "FILE",
+       .help = "The secret that this mvee and its nodes share",
+       .store = store_key_file},
   });
   return kRows;
 }
 
 std::vector<std::string_view> option_names() { return words_of(option_table()); }
-
-bool is_planned_option(std::string_view name) {
-  static constexpr auto kPlanned = std::to_array<std::string_view>({"remote", "key-file"});
-  return std::find(kPlanned.begin(), kPlanned.end(), name) != kPlanned.end();
-}
 
 void apply_choice(const Choice& choice, Options& options) {
   try {

@@ -36,9 +36,6 @@ struct Choice {
 std::span<const OptionRow> option_table();
 std::vector<std::string_view> option_names();
 
-// Whether `name` is an option that mvee's interface reserves, but that does not work yet.
-bool is_planned_option(std::string_view name);
-
 void apply_choice(const Choice& choice, Options& options);
 
 }  // namespace mvee

@@ -16,7 +16,9 @@
 #include "ghumvee/cli/option_table.h"
 #include "ghumvee/cli/profiles.h"
 #include "ghumvee/cli/program.h"
+#include "ghumvee/cli/remote_options.h"
 #include "ghumvee/cli/spelling.h"
+#include "ghumvee/remote/endpoint.h"
 
 namespace mvee {
 namespace {
@@ -30,7 +32,8 @@ class HelpFormatter : public CLI::Formatter {
   std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
     return std::string("\nUsage: ") + kUsage +
            "\n       mvee doctor [--json]\n       mvee inspect PID\n"
-           "       mvee study SUITE.toml --out DIR\n";
+           "       mvee study SUITE.toml --out DIR\n"
+           "       mvee node --listen HOST:PORT --key-file FILE\n";
   }
 };
 
@@ -58,14 +61,6 @@ void declare_options(CLI::App& app) {
       ->take_last();
 }
 
-// These words are kept for mvee's own commands, so that adding one changes no working script.
-void refuse_planned_command(const std::string& word) {
-  static constexpr auto kPlanned = std::to_array<std::string_view>({"inspect", "node"});
-  if (std::find(kPlanned.begin(), kPlanned.end(), word) == kPlanned.end()) return;
-  throw Failure("the command '" + word +
-                "' is not implemented yet; to run a program of that name, use: mvee -- " + word);
-}
-
 // Removes mvee's own words from the front of `words`. CLI11 never sees the rest, since it gives a
 // meaning to words such as "++" and "[a,b]".
 std::vector<std::string> take_own_words(const CLI::App& app, Words& words) {
@@ -82,7 +77,6 @@ std::vector<std::string> take_own_words(const CLI::App& app, Words& words) {
     const std::string name = word.substr(0, is_long ? word.find('=') : 2);
     const CLI::Option* option = app.get_option_no_throw(name);
     if (option == nullptr) {
-      if (is_planned_option(name.substr(2))) throw Failure(name + " is not implemented yet");
       std::vector<std::string_view> names = option_names();
       names.insert(names.end(), {"config", "help", "version"});
       throw Failure(
@@ -111,7 +105,7 @@ bool parse_own_words(CLI::App& app, std::vector<std::string> words) {
   } catch (const CLI::CallForVersion& version) {
     std::puts(version.what());
   } catch (const CLI::ParseError& error) {
-    throw Failure(error.what() + std::string("; see mvee --help"));
+    throw Failure(fmt::format("{}; see {} --help", error.what(), app.get_name()));
   }
   check(std::fflush(stdout), "write to standard output");
   return false;
@@ -189,10 +183,26 @@ void settle_variant_options(Options& options) {
 
 }  // namespace
 
+std::optional<NodeOptions> parse_node_options(const std::vector<std::string>& words) {
+  CLI::App app("Hosts followers for the mvee of another machine.", "mvee node");
+  NodeOptions options;
+  app.add_option("--listen", options.listen, "Where leaders reach it; port 0 takes a free one")
+      ->type_name("HOST:PORT")
+      ->required();
+  app.add_option("--key-file", options.key_file, "The secret that it shares with them")
+      ->type_name("FILE")
+      ->required();
+  if (!parse_own_words(app, words)) return std::nullopt;
+  try {
+    remote::Endpoint::parse(options.listen);
+  } catch (const Failure& refusal) {
+    throw Failure(std::string("--listen ") + refusal.what());
+  }
+  return options;
+}
+
 std::optional<Options> parse_options(int argc, char** argv) {
   Words words = Words(argv, argc).subspan(std::min(argc, 1));
-  if (!words.empty()) refuse_planned_command(words.front());
-
   CLI::App app("Runs a program as several variants, and stops it when they disagree.", "mvee");
   declare_options(app);
   if (!parse_own_words(app, take_own_words(app, words))) return std::nullopt;
@@ -214,6 +224,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   add_profile(own, options);
   settle_match_hashes(options);
   settle_recovery(options);
+  settle_remote_options(options);
   settle_variant_options(options);
   if (options.settings.share_gs && options.settings.demands_agents()) {
     throw Failure("--share-gs needs --threads serial");

@@ -8,6 +8,7 @@
 #include "ghumvee/debug/options.h"
 #include "ghumvee/policy/settings.h"
 #include "ghumvee/recovery/options.h"
+#include "ghumvee/remote/options.h"
 
 namespace mvee {
 
@@ -17,6 +18,7 @@ struct Options {
   std::optional<std::string> report;
   DebugOptions debug;
   RecoveryOptions recovery;
+  RemoteOptions remote;
 
   std::optional<std::string> profile;  // as asked for
   struct AppliedProfile {
@@ -28,5 +30,13 @@ struct Options {
 
 // Returns nullopt after printing --help or --version. Throws Failure on bad usage.
 std::optional<Options> parse_options(int argc, char** argv);
+
+struct NodeOptions {
+  std::string listen;
+  std::string key_file;
+};
+
+// The same for the words after `mvee node`.
+std::optional<NodeOptions> parse_node_options(const std::vector<std::string>& words);
 
 }  // namespace mvee

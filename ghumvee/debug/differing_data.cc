@@ -109,16 +109,17 @@ Reading as_digits(int base) {
 }
 
 // Slices lie whole terabytes apart, so of an address this is the one byte that differs.
-bool is_top_of_address(const Run& run, unsigned variant, const Window& ours, const Window& theirs) {
+bool is_top_of_address(const Comparison& sides, const Window& ours, const Window& theirs) {
   if (ours.focus >= ours.bytes.size() || theirs.focus >= theirs.bytes.size()) return false;
   const uint64_t address = uint64_t{ours.bytes[ours.focus]} * replication::kTiB;
-  return run.variants[0].map.contains(address) &&
-         run.translate(address, variant) / replication::kTiB == theirs.bytes[theirs.focus];
+  return sides.leader_map.contains(address) &&
+         sides.leader_map.translate(address, sides.own_map) / replication::kTiB ==
+             theirs.bytes[theirs.focus];
 }
 
 // A string ends at the leader's filler. The compiler's pattern for fresh variables is a filler too.
-bool is_filler(const Run& run, const Window& ours, const Window& theirs) {
-  return !run.settings.keeps_offsets() && theirs.focus < theirs.bytes.size() &&
+bool is_filler(const Comparison& sides, const Window& ours, const Window& theirs) {
+  return !sides.keeps_offsets && theirs.focus < theirs.bytes.size() &&
          theirs.bytes[theirs.focus] >= heap::filler_of(replication::kMaxVariants - 1) &&
          (ours.focus >= ours.bytes.size() || ours.bytes[ours.focus] == heap::filler_of(0));
 }
@@ -136,15 +137,14 @@ void hint_at_leftovers(Finding& finding) {
 
 class Analysis {
  public:
-  Analysis(const Thread& thread, unsigned variant, const std::deque<VariantView>& views,
-           Finding& finding)
-      : thread_(thread), variant_(variant), views_(views), finding_(finding) {}
+  Analysis(const Comparison& sides, Finding& finding)
+      : sides_(sides), variant_(sides.variant), finding_(finding) {}
 
   void look_at_bytes(BytePlace place) {
     std::vector<std::optional<Window>> windows;
-    for (unsigned v = 0; v < thread_.size(); ++v) {
+    for (unsigned v = 0; v < sides_.arrivals.size(); ++v) {
       const auto& window = windows.emplace_back(
-          has_same_call(v) ? window_at(thread_.arrivals[v].record, place) : std::nullopt);
+          has_same_call(v) ? window_at(sides_.arrivals[v].record, place) : std::nullopt);
       if (!window) continue;
       finding_.variants[v].excerpt = (window->is_cut_before ? "..." : "") + quoted(window->bytes) +
                                      (window->is_cut_after ? "..." : "");
@@ -162,30 +162,30 @@ class Analysis {
     }
     const auto& ours = windows[0];
     const auto& theirs = windows[variant_];
-    if (ours && theirs && is_filler(thread_.run, *ours, *theirs)) {
+    if (ours && theirs && is_filler(sides_, *ours, *theirs)) {
       finding_.kind = "uninitialised";
       finding_.hint =
           "the bytes that differ are each variant's filler, so the program was about to send "
           "memory "
           "that is uninitialised, freed, or beyond the end of its buffer";
-    } else if (ours && theirs && is_top_of_address(thread_.run, variant_, *ours, *theirs)) {
+    } else if (ours && theirs && is_top_of_address(sides_, *ours, *theirs)) {
       hint_at_leftovers(finding_);
     }
   }
 
   void look_at_word(size_t index) {
     const auto word = [&](unsigned v) -> std::optional<uint64_t> {
-      const Piece* piece = has_same_call(v) ? piece_at(thread_.arrivals[v].record, index) : nullptr;
+      const Piece* piece = has_same_call(v) ? piece_at(sides_.arrivals[v].record, index) : nullptr;
       return piece == nullptr ? std::nullopt : std::optional(piece->item.value);
     };
-    for (unsigned v = 0; v < thread_.size(); ++v) {
+    for (unsigned v = 0; v < sides_.arrivals.size(); ++v) {
       if (const auto value = word(v)) {
         finding_.variants[v].excerpt =
             *value > UINT32_MAX ? fmt::format("{:#x}", *value) : std::to_string(*value);
       }
     }
     if (name_addresses(word, "")) {
-      const Piece* piece = piece_at(thread_.arrivals[0].record, index);
+      const Piece* piece = piece_at(sides_.arrivals[0].record, index);
       if (piece == nullptr || piece->item.kind != Item::Kind::Address) return;
       finding_.kind = "place";
       finding_.hint =
@@ -195,7 +195,7 @@ class Analysis {
     }
     const auto value = word(0);
     if (value && value == word(variant_) &&
-        (views_[0].meaning_of(*value) || views_[variant_].meaning_of(*value))) {
+        (sides_.meaning_of(0, *value) || sides_.meaning_of(variant_, *value))) {
       finding_.kind = "foreign-address";
       finding_.hint =
           "the variants pass the same address, which is valid in only one of them: it has come "
@@ -205,8 +205,8 @@ class Analysis {
 
  private:
   [[nodiscard]] bool has_same_call(unsigned v) const {
-    const Arrival& arrival = thread_.arrivals[v];
-    return arrival.kind == Arrival::Kind::Call && arrival.number == thread_.arrivals[0].number;
+    const Arrival& arrival = sides_.arrivals[v];
+    return arrival.kind == Arrival::Kind::Call && arrival.number == sides_.arrivals[0].number;
   }
 
   // True if the value is an address of its own in both of the variants that disagree.
@@ -214,12 +214,12 @@ class Analysis {
                       const char* manner) {
     const auto meaning_in = [&](unsigned v) {
       const auto value = value_in(v);
-      return value ? views_[v].meaning_of(*value) : std::nullopt;
+      return value ? sides_.meaning_of(v, *value) : std::nullopt;
     };
     const auto ours = meaning_in(0);
     const auto theirs = ours ? meaning_in(variant_) : std::nullopt;
     if (!ours || !theirs) return false;
-    for (unsigned v = 0; v < thread_.size(); ++v) {
+    for (unsigned v = 0; v < sides_.arrivals.size(); ++v) {
       const auto meaning = meaning_in(v);
       if (!meaning) continue;
       finding_.variants[v].meaning =
@@ -239,18 +239,17 @@ class Analysis {
     return true;
   }
 
-  const Thread& thread_;
+  const Comparison& sides_;
   unsigned variant_;
-  const std::deque<VariantView>& views_;
   Finding& finding_;
 };
 
 }  // namespace
 
-std::string explain_difference(const Thread& thread, unsigned variant, const Difference& difference,
-                               const std::deque<VariantView>& views, Finding& finding) {
-  const Record& leader = thread.arrivals[0].record;
-  const syscalls::Call* row = thread.arrivals[0].call;
+std::string explain_difference(const Comparison& sides, const Difference& difference,
+                               Finding& finding) {
+  const Record& leader = sides.arrivals[0].record;
+  const syscalls::Call* row = sides.arrivals[0].call;
   const char* known = row != nullptr && difference.argument < syscalls::kMaxArguments
                           ? row->args[difference.argument].name
                           : nullptr;
@@ -260,8 +259,8 @@ std::string explain_difference(const Thread& thread, unsigned variant, const Dif
   finding.kind = "derived";
   finding.hint = kDerivedHint;
 
-  Analysis analysis(thread, variant, views, finding);
-  const auto place = find_differing_byte(leader, thread.arrivals[variant].record, difference);
+  Analysis analysis(sides, finding);
+  const auto place = find_differing_byte(leader, sides.arrivals[sides.variant].record, difference);
   if (!place) {
     analysis.look_at_word(difference.piece);
     return name + " differs";

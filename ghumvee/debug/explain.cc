@@ -46,8 +46,12 @@ class Explainer {
     for (unsigned v = 0; v < thread_.size(); ++v) finding_.variants.push_back(describe_variant(v));
     finding_.recent_calls = history.before(thread_, position_);
     finding_.replication_buffer = dump_replication_buffer(thread_);
-    explain_cause();
-    explain_consequence();
+    if (divergence_.explain_remote) {
+      divergence_.explain_remote(finding_);
+    } else {
+      explain_cause();
+      explain_consequence();
+    }
     add_notes();
     return std::move(finding_);
   }
@@ -178,7 +182,12 @@ class Explainer {
   }
 
   void explain_arguments(const Difference& difference) {
-    const std::string what = explain_difference(thread_, odd_, difference, views_, finding_);
+    const Run& run = thread_.run;
+    const auto meaning_of = [&](unsigned v, uint64_t value) { return views_[v].meaning_of(value); };
+    const std::string what =
+        explain_difference({thread_.arrivals, odd_, meaning_of, run.variants[0].map,
+                            run.variants[odd_].map, run.settings.keeps_offsets()},
+                           difference, finding_);
     const VariantFinding& leader = finding_.variants[0];
     if (finding_.kind == "derived" && !leader.has_run_on &&
         !is_same_place(leader.backtrace, finding_.variants[odd_].backtrace)) {

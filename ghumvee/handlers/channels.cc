@@ -10,6 +10,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/spans.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/tracee/lending.h"
 #include "syscalls/abi/numbers.h"
 
@@ -92,7 +93,10 @@ std::optional<Message> read_message(const Thread& thread) {
   for (size_t index = 0; index < message.words.size(); ++index) {
     const uint64_t word = message.words[index];
     const auto is_equal = [&](const Message::Words& words) { return words[index] == word; };
-    if (std::ranges::all_of(sent, is_equal)) continue;
+    // A remote follower has its own there.
+    const bool is_address = thread.run.nodes != nullptr && (index + 1) * sizeof word <= args[2] &&
+                            thread.run.variants[0].map.contains(word);
+    if (!is_address && std::ranges::all_of(sent, is_equal)) continue;
     if ((index + 1) * sizeof word > args[2]) return std::nullopt;
     for (unsigned v = 0; v < thread.size(); ++v) {
       const uint64_t own = message.pointers[index][v] = sent[v][index];
@@ -135,6 +139,11 @@ bool sends_pointers_to_itself(Thread& thread) {
   return true;
 }
 
+bool sends_addresses_to_itself(Thread& thread) {
+  const std::optional<Message> message = read_message(thread);
+  return message && !message->pointers.empty() && sends_pointers_to_itself(thread);
+}
+
 std::optional<int64_t> send_own_pointers(Thread& thread) {
   Process& process = *thread.process;
   std::optional<Message> message =
@@ -146,6 +155,7 @@ std::optional<int64_t> send_own_pointers(Thread& thread) {
   for (const auto& [index, values] : message->pointers) {
     message->words[index] = secret_random() | uint64_t{1} << 63;
     process.sent_pointers[message->words[index]] = values;
+    if (Nodes* nodes = thread.run.nodes) nodes->sent_stand_in(thread, index, message->words[index]);
   }
   syscalls::Arguments args = thread.args();
   args[1] = thread.staging;
@@ -175,6 +185,15 @@ void restore_pointers(Thread& thread, int64_t result) {
   const auto channel = process.channels.find(thread.args()[0]);
   if (channel == process.channels.end() || !channel->second.returns_pointers) return;
   const bool is_signalfd = channel->second.peer == kSignals;
+  if (Nodes* nodes = thread.run.nodes) {
+    using enum Nodes::Words;
+    const bool has_cookies = channel->second.peer == kNotifications;
+    nodes->received_pointers(thread,
+                             is_signalfd   ? Signals
+                             : has_cookies ? Cookies
+                                           : StandIns,
+                             result);
+  }
   for (unsigned v = 0; v < thread.size(); ++v) {
     const Memory memory = thread.task(v).memory();
     for_each_output(thread, v, result, [&](const Span& span) {

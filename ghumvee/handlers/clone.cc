@@ -1,4 +1,5 @@
 // New processes and threads.
+#include <fmt/core.h>
 #include <linux/sched.h>
 #include <sys/syscall.h>
 
@@ -6,6 +7,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/parallel.h"
+#include "ghumvee/process/peer.h"
 #include "syscalls/abi/numbers.h"
 
 namespace mvee {
@@ -56,31 +58,10 @@ int check_unknown_members(const Thread& thread) {
   return std::ranges::any_of(rest, std::identity()) ? E2BIG : 0;
 }
 
-void compare_requests(Thread& thread, const std::vector<clone_args>& requests) {
-  const bool in_registers = thread.call().number == SYS_clone;
-  for (unsigned variant = 0; variant < thread.size(); ++variant) {
-    const clone_args& request = requests[variant];
-    Record& record = thread.arrivals[variant].record;
-    const auto add = [&](uint64_t flags, uint8_t argument, uint64_t address) {
-      if (flags == 0 || (request.flags & flags) != 0) {
-        record.add(Item::Kind::Address, in_registers ? argument : 0, address);
-      }
-    };
-    add(0, 1, request.stack);
-    add(CLONE_PARENT_SETTID, 2, request.parent_tid);
-    add(CLONE_PIDFD, 2, request.pidfd);
-    add(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, kNative.clone_child_tid, request.child_tid);
-    add(CLONE_SETTLS, kNative.clone_tls, request.tls);
-    record.add(Item::Kind::Value, 0, (request.flags & CLONE_INTO_CGROUP) != 0 ? request.cgroup : 0);
-    record.add(Item::Kind::Value, 0, request.set_tid_size);
-  }
-  thread.compare_records();
-}
-
 int64_t run_clone(Thread& thread, unsigned variant, clone_args request) {
   Task& task = thread.task(variant);
   request.flags &= ~kNeverPassedOn;
-  if (variant != 0) {
+  if (variant != 0 || thread.run.origin != nullptr) {
     // As the monitor's children, followers have no parent that must wait for them.
     const bool is_thread = (request.flags & CLONE_THREAD) != 0;
     request.flags =
@@ -170,21 +151,24 @@ void prepare_child(Thread& child, const Thread& parent, const std::vector<Regist
     child.acquire_token();
   }
   const uint64_t flags = requests[0].flags;
+  const bool has_leader = child.run.origin == nullptr;
   if ((flags & CLONE_CHILD_SETTID) != 0 && (flags & CLONE_VM) == 0) {
     // glibc stores this tid in the mutexes it owns, so every variant must hold the leader's.
-    if (const auto tid = child.leader().memory().get<pid_t>(requests[0].child_tid)) {
+    const std::optional<pid_t> tid =
+        has_leader ? child.leader().memory().get<pid_t>(requests[0].child_tid) : child.visible_tid;
+    if (tid) {
       child.put_all([&](unsigned variant) { return requests[variant].child_tid; }, *tid);
     }
   }
-  if (child.process->pid() == child.leader().tid()) {
+  if (has_leader && child.process->pid() == child.leader().tid()) {
     // Its parent may know it by another number, if it is in a new pid namespace.
     child.visible_tid = static_cast<pid_t>(child.leader().call(SYS_gettid));
   }
   child.run.observer.thread_started(child, &parent);
 }
 
-void start_child(Thread& parent, replication::Seat seat, const std::vector<pid_t>& tids,
-                 pid_t visible_tid, const std::vector<clone_args>& requests) {
+Thread& start_child(Thread& parent, replication::Seat seat, const std::vector<pid_t>& tids,
+                    pid_t visible_tid, const std::vector<clone_args>& requests) {
   const uint64_t flags = requests[0].flags;
   const bool is_thread = (flags & CLONE_THREAD) != 0;
   const auto child = std::make_shared<Thread>(
@@ -211,9 +195,10 @@ void start_child(Thread& parent, replication::Seat seat, const std::vector<pid_t
   parent.run.serve(child, [creator = parent.shared_from_this(), inherited, requests](Thread& self) {
     prepare_child(self, *creator, inherited, requests);
   });
+  return *child;
 }
 
-void copy_ids(Thread& thread, pid_t tid, const std::vector<clone_args>& requests) {
+void copy_ids(Thread& thread, pid_t tid, int pidfd, const std::vector<clone_args>& requests) {
   const uint64_t flags = requests[0].flags;
   if ((flags & CLONE_PARENT_SETTID) != 0) {
     thread.put_all([&](unsigned variant) { return requests[variant].parent_tid; }, tid);
@@ -222,12 +207,39 @@ void copy_ids(Thread& thread, pid_t tid, const std::vector<clone_args>& requests
     thread.put_all([&](unsigned variant) { return requests[variant].child_tid; }, tid);
   }
   if ((flags & CLONE_PIDFD) != 0) {
-    const int fd = thread.leader().memory().get<int>(requests[0].pidfd).value_or(-1);
-    thread.put_all([&](unsigned variant) { return requests[variant].pidfd; }, fd);
+    thread.put_all([&](unsigned variant) { return requests[variant].pidfd; }, pidfd);
   }
 }
 
 }  // namespace
+
+void add_clone_details(const Thread& thread, unsigned variant, Record& record) {
+  const std::optional<clone_args> request = read_request(thread, variant);
+  if (!request) return;
+  const bool in_registers = thread.call().number == SYS_clone;
+  const auto add = [&](uint64_t flags, uint8_t argument, uint64_t address) {
+    if (flags == 0 || (request->flags & flags) != 0) {
+      record.add(Item::Kind::Address, in_registers ? argument : 0, address);
+    }
+  };
+  add(0, 1, request->stack);
+  add(CLONE_PARENT_SETTID, 2, request->parent_tid);
+  add(CLONE_PIDFD, 2, request->pidfd);
+  add(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, kNative.clone_child_tid, request->child_tid);
+  add(CLONE_SETTLS, kNative.clone_tls, request->tls);
+  record.add(Item::Kind::Value, 0, (request->flags & CLONE_INTO_CGROUP) != 0 ? request->cgroup : 0);
+  record.add(Item::Kind::Value, 0, request->set_tid_size);
+}
+
+Thread& repeat_clone(Thread& thread, replication::Seat seat, pid_t tid, pid_t own_tid, int pidfd) {
+  const std::vector<clone_args> requests{read_request(thread, 0).value_or(clone_args{})};
+  if (const int64_t result = run_clone(thread, 0, requests[0]); result < 0) {
+    throw Failure(fmt::format("cannot start another task of {}: {}", thread.process->path,
+                              error_text(static_cast<int>(-result))));
+  }
+  copy_ids(thread, tid, pidfd, requests);
+  return start_child(thread, seat, {thread.leader().child()}, own_tid, requests);
+}
 
 void handle_clone(Thread& thread) {
   if (thread.call().number == SYS_clone3) {
@@ -240,7 +252,10 @@ void handle_clone(Thread& thread) {
     if (!request) return thread.set_result(-EFAULT);
     requests.push_back(*request);
   }
-  compare_requests(thread, requests);
+  for (unsigned variant = 0; variant < thread.size(); ++variant) {
+    add_clone_details(thread, variant, thread.arrivals[variant].record);
+  }
+  thread.compare_records();
   const uint64_t flags = requests[0].flags;
   if (requests[0].set_tid_size != 0) return refuse(thread, EPERM);
 
@@ -252,10 +267,14 @@ void handle_clone(Thread& thread) {
   const int64_t result = clone_variants(thread, requests, tids);
   thread.set_result(result);
   if (result < 0) return thread.run.free_seat(seat);
-  copy_ids(thread, static_cast<pid_t>(result), requests);
+  const int pidfd = (flags & CLONE_PIDFD) == 0
+                        ? -1
+                        : thread.leader().memory().get<int>(requests[0].pidfd).value_or(-1);
+  copy_ids(thread, static_cast<pid_t>(result), pidfd, requests);
 
   thread.awaits_child = (flags & CLONE_VFORK) != 0 && (flags & CLONE_THREAD) == 0;
-  start_child(thread, seat, tids, static_cast<pid_t>(result), requests);
+  Thread& child = start_child(thread, seat, tids, static_cast<pid_t>(result), requests);
+  if (Nodes* nodes = thread.run.nodes) nodes->cloned(thread, child, pidfd);
   if (!thread.awaits_child) return;
   thread.release_token();
   while (thread.awaits_child) thread.wait();

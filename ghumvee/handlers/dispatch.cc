@@ -7,6 +7,7 @@
 #include "ghumvee/handlers/proc_files.h"
 #include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
+#include "ghumvee/process/peer.h"
 #include "syscalls/abi/numbers.h"
 #include "syscalls/table/lookup.h"
 
@@ -136,6 +137,7 @@ void execute(Thread& thread) {
     return run_private_call_everywhere(thread);
   }
   if (spare_own_tasks(thread) || refuse_hidden_memory(thread)) return;
+  if (thread.run.nodes != nullptr && thread.run.nodes->refuses(thread)) return;
   deliver_stores(thread);
   run_by_row(thread, *call);
   take_outside_changes(thread);

@@ -12,6 +12,7 @@
 #include "ghumvee/handlers/staged_calls.h"
 #include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/tracee/lending.h"
 
 namespace mvee {
@@ -22,16 +23,9 @@ void exec_follower(Thread& thread, unsigned variant, const Descriptor& file) {
   const bool has_build = is_leaders_build(thread.run, file);
   const Descriptor build(
       has_build ? open(thread.run.variants[variant].build.c_str(), O_RDONLY | O_CLOEXEC) : -1);
-  int64_t result = has_build && !build ? -errno
-                                       : lend(task, thread.process->pids[variant],
-                                              has_build ? build : file, O_RDONLY);
-  if (result >= 0) {
-    // An empty path, which is also the only argument, and an empty environment.
-    const uint64_t scratch = task.runtime().scratch();
-    task.memory().put(scratch, std::array<uint64_t, 2>{scratch + 8, 0});
-    result = task.call(SYS_execveat, {static_cast<uint64_t>(result), scratch + 8, scratch,
-                                      scratch + 8, AT_EMPTY_PATH});
-  }
+  const int64_t result = has_build && !build ? -errno
+                                             : execute_file(task, thread.process->pids[variant],
+                                                            has_build ? build : file);
   if (result != Task::kExecuted) {
     throw Failure(fmt::format("variant {} cannot execute {}: {}", variant, thread.process->path,
                               error_text(static_cast<int>(-result))));
@@ -104,6 +98,16 @@ void note_lost_privileges(Thread& thread, const Descriptor& file, const loader::
 
 }  // namespace
 
+int64_t execute_file(Task& task, pid_t process, const Descriptor& file) {
+  const int64_t fd = lend(task, process, file, O_RDONLY);
+  if (fd < 0) return fd;
+  // An empty path, which is also the only argument, and an empty environment.
+  const uint64_t scratch = task.runtime().scratch();
+  task.memory().put(scratch, std::array<uint64_t, 2>{scratch + 8, 0});
+  return task.call(SYS_execveat,
+                   {static_cast<uint64_t>(fd), scratch + 8, scratch, scratch + 8, AT_EMPTY_PATH});
+}
+
 void start_program(Thread& thread, const std::function<void(const Descriptor&)>& exec_followers) {
   Process& process = *thread.process;
   const auto refuse_program = [&](const std::string& reason) {
@@ -124,17 +128,19 @@ void start_program(Thread& thread, const std::function<void(const Descriptor&)>&
   }
 
   exec_followers(file);
+  if (Nodes* nodes = thread.run.nodes) nodes->executed(thread, file);
   leave_old_program(thread);
   find_hardening(thread);
   choose_thread_mode(thread, *code);
   const loader::StartInfo info = load_program(thread, code, is_leaders_build(thread.run, file));
   const bool is_shared =
       thread.space().builds.empty() ? !is_movable(*code) : builds_overlap(thread);
-  if (is_shared && thread.size() > 1 && settings.layout != loader::Layout::Identical) {
+  if (is_shared && settings.variants > 1 && settings.layout != loader::Layout::Identical) {
     thread.report_gap("not-pie", process.path, "its image is at one address in all variants");
   }
   note_lost_privileges(thread, file, info);
   thread.run.observer.program_loaded(thread);
+  if (Nodes* nodes = thread.run.nodes) nodes->loaded(thread, info);
 }
 
 void handle_exec(Thread& thread) {

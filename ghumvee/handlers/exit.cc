@@ -5,6 +5,7 @@
 
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/peer.h"
 
 namespace mvee {
 namespace {
@@ -35,7 +36,7 @@ std::vector<uint64_t> walk_robust_list(const Memory& memory, uint64_t head_addre
 }
 
 void wake_one(Thread& thread, uint64_t address) {
-  thread.leader().call(SYS_futex, {address, FUTEX_WAKE, 1});
+  if (thread.run.origin == nullptr) thread.leader().call(SYS_futex, {address, FUTEX_WAKE, 1});
 }
 
 void clear_tid(Thread& thread) {
@@ -70,6 +71,7 @@ bool has_live_siblings(const Thread& thread) {
 void handle_exit(Thread& thread) { exit_thread(thread, thread.call().number, thread.args()[0]); }
 
 void exit_thread(Thread& thread, uint64_t number, uint64_t status) {
+  if (Nodes* nodes = thread.run.nodes) nodes->exiting(thread, number != SYS_exit, status);
   Process& process = *thread.process;
   const bool others_go_on = number == SYS_exit && has_live_siblings(thread);
   if (others_go_on || thread.group().has_other_processes()) abandon_robust_mutexes(thread, 0);

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/handlers/handlers.h"
+#include "ghumvee/process/peer.h"
 #include "replication/results.h"
 
 namespace mvee {
@@ -22,6 +23,7 @@ class FutexWord {
     return thread_.leader().memory().get<uint32_t>(address());
   }
   bool store(uint32_t value) const {  // NOLINT(modernize-use-nodiscard)
+    if (Nodes* nodes = thread_.run.nodes) nodes->stored(thread_, argument_, value);
     return thread_.put_all([&](unsigned variant) { return thread_.args(variant)[argument_]; },
                            value);
   }

@@ -67,7 +67,13 @@ void handle_shmdt(Thread& thread);
 
 // clone.cc, exec.cc, exit.cc
 void handle_clone(Thread& thread);
+// What is compared beyond the row.
+void add_clone_details(const Thread& thread, unsigned variant, Record& record);
+// On a node, for a child that the leader has made. Its fiber has not run yet.
+Thread& repeat_clone(Thread& thread, replication::Seat seat, pid_t tid, pid_t own_tid, int pidfd);
 void handle_exec(Thread& thread);
+// For a follower. Returns Task::kExecuted or an error.
+int64_t execute_file(Task& task, pid_t process, const Descriptor& file);
 void handle_exit(Thread& thread);
 [[noreturn]] void exit_thread(Thread& thread, uint64_t number, uint64_t status);
 bool has_live_siblings(const Thread& thread);

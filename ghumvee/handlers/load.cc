@@ -11,6 +11,7 @@
 #include "ghumvee/handlers/environments.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/process/room.h"
 #include "loader/plan/twins.h"
 #include "replication/results.h"
@@ -109,6 +110,9 @@ class Loader {
   loader::StartInfo load() {
     for (unsigned variant = 0; variant < thread_.size(); ++variant) survey(variant);
     choose_environments();
+    if (Origin* origin = thread_.run.origin) {
+      leaders_places_ = origin->adopt_start(thread_, starts_[0].info);
+    }
     while (!plan()) {
     }
     for (const Start& start : starts_) {
@@ -234,6 +238,10 @@ class Loader {
     });
     loader::Places& places = space_.places =
         loader::draw_places(alignment, executable_stack, secret_random);
+    if (leaders_places_) {
+      places = *std::exchange(leaders_places_, std::nullopt);
+      places.executable = replication::align_down(places.executable, alignment);
+    }
     if (thread_.run.settings.match_hashes) space_.places = loader::fit_twins(places);
     if (map.is_scattered()) loader::make_way_for_cells(places, secret_random);
     space_.code_room = replication::Allocator(map.at(places.code));
@@ -372,7 +380,9 @@ class Loader {
         heap, replication::Allocator(map.at(places.private_mappings),
                                      map.is_scattered() ? secret_random() | 1 : 0)};
     describe_to_kernel(task, before.executable, executable_moved, heap, stack);
-    if (variant != 0 && !thread_.process->is_first_program) name_follower(task);
+    if (thread_.run.origin != nullptr || (variant != 0 && !thread_.process->is_first_program)) {
+      name_follower(task);
+    }
 
     Registers& registers = task.registers;
     registers.pc() += before.interpreter.empty() ? executable_moved : interpreter_moved;
@@ -471,6 +481,7 @@ class Loader {
   bool has_builds_;
   uint64_t leader_pointer_ = thread_.leader().registers.sp();
   std::vector<Start> starts_;
+  std::optional<loader::Places> leaders_places_;  // on a node
 };
 
 }  // namespace

@@ -70,7 +70,11 @@ int64_t map_leader(Thread& thread) {
 // Reports memory that the layout does not keep apart after all.
 void check_disjoint(Thread& thread, const PerVariant& addresses, uint64_t protection) {
   const loader::Layout layout = thread.run.settings.layout;
-  if (thread.size() == 1 || layout == loader::Layout::Identical || addresses[0] != addresses[1]) {
+  const bool is_apart = thread.size() > 1
+                            ? addresses[0] != addresses[1]
+                            : thread.run.settings.variants == 1 ||
+                                  thread.run.translate(addresses[0], 1) != addresses[0];
+  if (is_apart || layout == loader::Layout::Identical) {
     return;
   }
   const AddressSpace& space = thread.space();
@@ -172,7 +176,7 @@ void map_file_directly(Thread& thread, const struct stat& status) {
   };
   if (!map_followers(thread, address, args, file) || error != 0) return;
   check_disjoint(thread, results_of(thread), args[2]);
-  if (thread.uses_ipmon() && status.st_size <= kLargestLentForGood &&
+  if (thread.uses_ipmon() && thread.run.nodes == nullptr && status.st_size <= kLargestLentForGood &&
       replication::is_plain_file_mapping(SYS_mmap, args) &&
       !thread.space().interpreter.contains(thread.leader().registers.pc())) {
     return lend_for_good(thread, id);

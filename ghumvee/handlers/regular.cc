@@ -4,6 +4,7 @@
 #include "ghumvee/handlers/spans.h"
 #include "ghumvee/handlers/staged_calls.h"
 #include "ghumvee/process/parallel.h"
+#include "ghumvee/process/peer.h"
 #include "replication/epoll.h"
 
 namespace mvee {
@@ -49,7 +50,9 @@ int64_t run_epoll_ctl(Thread& thread) {
 
 int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args) {
   thread.release_token();
-  const int64_t result = thread.leader().run_beside(thread.tasks, number, args);
+  Nodes* const nodes = thread.run.nodes;
+  const int64_t result = nodes != nullptr ? nodes->run_blocking(thread, number, args)
+                                          : thread.leader().run_beside(thread.tasks, number, args);
   thread.acquire_token();
   return result;
 }
@@ -90,6 +93,7 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
 }
 
 void copy_outputs(Thread& thread, int64_t result) {
+  if (Nodes* nodes = thread.run.nodes) nodes->filled(thread, result);
   if (thread.size() == 1) return;
   std::vector<Span> sources;
   for_each_output(thread, 0, result, [&](const Span& span) { sources.push_back(span); });

@@ -15,6 +15,7 @@
 #include "ghumvee/handlers/proc_files.h"
 #include "ghumvee/handlers/spans.h"
 #include "ghumvee/process/held_file.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/tracee/lending.h"
 #include "syscalls/abi/numbers.h"
 
@@ -156,6 +157,10 @@ int64_t read_local(Thread& thread, uint64_t fd, LocalFile& file, uint64_t positi
       total += size;
     });
     if (!stored) return -EFAULT;
+  }
+  const bool is_auxiliary = file.kind == LocalFile::Kind::Auxv;
+  if (thread.run.nodes != nullptr && (is_auxiliary || file.kind == LocalFile::Kind::Maps)) {
+    thread.run.nodes->listed(thread, is_auxiliary, file.contents[0], position, total);
   }
   return static_cast<int64_t>(total);
 }

@@ -5,6 +5,7 @@
 #include "ghumvee/lockstep/rendezvous.h"
 #include "ghumvee/process/deferred.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/process/serving.h"
 #include "ghumvee/process/signals.h"
 #include "ipmon/image.h"
@@ -36,6 +37,9 @@ void Rendezvous::await_arrivals() {
   }
   if (!thread_.uses_ipmon()) return;
   thread_.group().mark_read();
+  if (nodes_ != nullptr && thread_.group().block->queue_state != replication::QueueState::Empty) {
+    nodes_->settle(thread_);
+  }
   // Another tracer may be sending them.
   while (!send_deferred_writes(thread_) &&
          thread_.group().block->queue_state == replication::QueueState::InMonitor) {

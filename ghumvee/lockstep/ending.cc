@@ -3,6 +3,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/held_stores.h"
 #include "ghumvee/lockstep/rendezvous.h"
+#include "ghumvee/process/peer.h"
 
 namespace mvee {
 namespace {
@@ -93,7 +94,9 @@ void end_process(Thread& thread) {
   if (shares_memory) {
     for (Thread* member : process.threads) abandon_robust_mutexes(*member, 1);
   }
-  if (!std::exchange(process.followers_killed, true)) kill_variants(process, 1);
+  if (std::exchange(process.followers_killed, true)) return;
+  kill_variants(process, 1);
+  if (Nodes* nodes = thread.run.nodes) nodes->process_ending(thread, shares_memory);
 }
 
 void await_deaths(Thread& thread) {
@@ -167,6 +170,7 @@ void bury(Thread& thread) {
   if (thread.leader().tid() == process.pid() && status != Mailbox::kReplaced)
     process.status = status;
   thread.run.observer.thread_ended(thread);
+  if (Nodes* nodes = thread.run.nodes) nodes->thread_ended(thread);
   thread.group().leave(thread);
   thread.leave();
   process.threads.erase(&thread);

@@ -73,7 +73,7 @@ int become_variant(void* prepared) {
 
 pid_t start_child(const Run& run, unsigned variant, Child& child) {
   const Variant& own = run.variants[variant];
-  child.is_leader = variant == 0;
+  child.is_leader = variant == 0 && run.origin == nullptr;
   child.may_outlive_monitor = run.observer.keeps_variants();
   child.filter = make_filter(run.settings.widest_level(), child.is_leader, own.runtime, own.key,
                              run.settings.demands_agents());

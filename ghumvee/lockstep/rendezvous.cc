@@ -11,7 +11,9 @@
 #include "ghumvee/handlers/held_stores.h"
 #include "ghumvee/handlers/scrubbing.h"
 #include "ghumvee/lockstep/impossible_calls.h"
+#include "ghumvee/lockstep/spin.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/process/signals.h"
 #include "ipmon/thread_block.h"
 #include "replication/results.h"
@@ -78,9 +80,9 @@ bool Rendezvous::meet() {
   for (unsigned variant = 1; variant < thread_.size(); ++variant) compare_kinds(variant);
   thread_.station().placement.note_stop(thread_);
   const std::optional<int64_t> completed = take_completed();
-  if (!thread_.space().owns_gs &&
-      thread_.leader().registers.ipmon_base() != monitor_gs(thread_, 0)) {
-    surrender_gs(thread_);
+  check_ipmon_base();
+  if (nodes_ != nullptr && !completed && thread_.arrivals[0].kind != Arrival::Kind::Call) {
+    nodes_->arrived(thread_);
   }
   if (thread_.seen_pause != 0) trap_seen_pause();
 
@@ -110,6 +112,33 @@ bool Rendezvous::meet() {
       }
   }
   return true;
+}
+
+void Rendezvous::check_ipmon_base() {
+  if (!thread_.space().owns_gs &&
+      thread_.leader().registers.ipmon_base() != monitor_gs(thread_, 0)) {
+    surrender_gs(thread_);
+  }
+}
+
+void Rendezvous::complete(int64_t result) {
+  const Arrival& arrival = thread_.arrivals[0];
+  for (unsigned variant = 0; variant < thread_.size(); ++variant) {
+    Task& task = thread_.task(variant);
+    if (arrival.kind == Arrival::Kind::Tsc) {
+      complete_tsc_read(task.registers, task.memory(), arrival.number, result);
+    } else if (arrival.kind == Arrival::Kind::Spin) {
+      task.registers.pc() += arrival.number;
+    } else if (arrival.kind == Arrival::Kind::Random) {
+      std::array<uint8_t, 8> code{};
+      task.memory().read_some(task.registers.pc(), code.data(), code.size());
+      const std::optional<RandomRead> read = RandomRead::decode(code);
+      if (!read) throw Divergence{Divergence::Cause::Tampering, variant};
+      read->complete(task.registers, result);
+    } else {
+      task.registers.set_result(result);
+    }
+  }
 }
 
 void Rendezvous::compare_kinds(unsigned variant) const {
@@ -163,6 +192,7 @@ void Rendezvous::do_call() {
   const bool is_log_line = is_tolerated_write(thread_, tolerated);
   scrubbed_.reset();
   const int error = is_log_line ? 0 : compare_arguments(tolerated);
+  if (nodes_ != nullptr) nodes_->arrived(thread_, tolerated);
   const uint64_t site = thread_.leader().registers.pc() - kSyscallLength;
   if (call != nullptr && suits_ipmon(thread_) && heat_up(thread_, site)) hot_sites_.push_back(site);
   speed_up_hot_sites();
@@ -183,9 +213,10 @@ void Rendezvous::do_call() {
   thread_.run.observer.call_agreed(thread_);
   const std::optional<uint64_t> waiting_mask =
       mask == 0 ? std::nullopt : memory.get<uint64_t>(mask);
+  const bool runs = error == 0 && !apply_own_filter(thread_);
   if (error != 0) {
     thread_.set_result(-error);
-  } else if (!apply_own_filter(thread_)) {
+  } else if (runs) {
     thread_.run.counterparts.remember(thread_);
     scrubbed_ ? send_scrubbed(thread_, *scrubbed_) : execute(thread_);
     if (is_log_line) adjust_tolerated_results(thread_);
@@ -193,7 +224,7 @@ void Rendezvous::do_call() {
   thread_.run.observer.call_finished(thread_);
   const int64_t result = thread_.leader().registers.result();
   if (result == -EINTR || replication::is_restart(result)) waiting_mask_ = waiting_mask;
-  take_turns();
+  if (nodes_ == nullptr || nodes_->finished(thread_, result, runs)) take_turns();
 }
 
 void Rendezvous::do_tsc_read(std::optional<int64_t> ticks) {
@@ -201,33 +232,25 @@ void Rendezvous::do_tsc_read(std::optional<int64_t> ticks) {
   if (thread_.run.settings.ipmon != syscalls::Level::Off && heat_up(thread_, site))
     hot_sites_.push_back(site);
   speed_up_hot_sites();
+  bool may_switch = true;
   if (!ticks) {
     thread_.group().count(replication::kReadTsc);
     ticks = replication::time_stamp(raw_time(), thread_.run.tsc_scale());
+    may_switch = nodes_ == nullptr || nodes_->finished(thread_, *ticks, true);
   }
-  for (const auto& task : thread_.tasks) {
-    complete_tsc_read(task->registers, task->memory(), thread_.arrivals[0].number, *ticks);
-  }
-  take_turns();
+  complete(*ticks);
+  if (may_switch) take_turns();
 }
 
 void Rendezvous::do_random_read() {
-  const uint64_t random = secret_random();
-  for (unsigned variant = 0; variant < thread_.size(); ++variant) {
-    Task& task = thread_.task(variant);
-    std::array<uint8_t, 8> code{};
-    task.memory().read_some(task.registers.pc(), code.data(), code.size());
-    const std::optional<RandomRead> read = RandomRead::decode(code);
-    if (!read) throw Divergence{Divergence::Cause::Tampering, variant};
-    read->complete(task.registers, random);
-  }
-  take_turns();
+  const auto random = static_cast<int64_t>(secret_random());
+  complete(random);
+  if (nodes_ == nullptr || nodes_->finished(thread_, random, true)) take_turns();
 }
 
 // A loop that counts its `pause`s, as OpenMP's barriers do, changes its state and so cannot be
 // proved to spin. Once it has kept others waiting, its `pause` hands the token on.
 void Rendezvous::trap_seen_pause() {
-  constexpr unsigned kTraps = 20'000;
   const uint64_t site = std::exchange(thread_.seen_pause, 0);
   const auto is_pause = [&](unsigned variant) {
     const uint64_t address = thread_.run.translate(site, variant);
@@ -237,23 +260,19 @@ void Rendezvous::trap_seen_pause() {
   for (unsigned variant = 0; variant < thread_.size(); ++variant) {
     if (!is_pause(variant)) return;
   }
-  thread_.patch(site, kTrappedPause);
-  thread_.space().trapped_pauses[site] = kTraps;
+  set_pause_trap(thread_, site, true);
 }
 
 void Rendezvous::do_spin() {
   constexpr unsigned kCostOfVainTrap = 200;
   const bool is_wanted = thread_.group().block->token.is_wanted();
-  if (const uint64_t length = thread_.arrivals[0].number) {
+  if (thread_.arrivals[0].number != 0) {
     // Trapping ends after a while, so that a bounded spin gets to its sleep.
     const uint64_t site = thread_.leader().registers.pc();
     unsigned& left = thread_.space().trapped_pauses[site];
     left -= std::min(left, is_wanted ? 1 : kCostOfVainTrap);
-    if (left == 0) {
-      thread_.patch(site, kPause);
-      thread_.space().trapped_pauses.erase(site);
-    }
-    for (const auto& task : thread_.tasks) task->registers.pc() += length;
+    if (left == 0) set_pause_trap(thread_, site, false);
+    complete(0);
   }
   if (!is_wanted || !thread_.leader().held_signals().empty()) return;
   thread_.release_token();

@@ -9,7 +9,8 @@ namespace mvee {
 
 class Rendezvous {
  public:
-  explicit Rendezvous(Thread& thread) : thread_(thread), watchdog_(thread) {}
+  explicit Rendezvous(Thread& thread)
+      : thread_(thread), nodes_(thread.run.nodes), watchdog_(thread) {}
 
   // Leaves all variants stopped, for resume_all, unless it returns false.
   bool meet();
@@ -17,6 +18,10 @@ class Rendezvous {
 
   // Deals with a stop that concerns one variant alone, or records the variant's arrival.
   void receive(unsigned variant, const Stop& stop);
+  // After an arrival: the program may have taken the register through which IP-MON is reached.
+  void check_ipmon_base();
+  // Moves all variants past the call or the trapped instruction at which they have arrived.
+  void complete(int64_t result);
 
  private:
   void await_arrivals();
@@ -41,6 +46,7 @@ class Rendezvous {
   void take_turns();
 
   Thread& thread_;
+  Nodes* nodes_;
   Watchdog watchdog_;
   std::vector<uint64_t> hot_sites_;
   std::optional<uint64_t> waiting_mask_;

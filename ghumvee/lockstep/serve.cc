@@ -8,6 +8,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/lockstep/ending.h"
 #include "ghumvee/lockstep/rendezvous.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/process/signals.h"
 
 namespace mvee {
@@ -44,6 +45,7 @@ bool move_to_own_tracer(const std::shared_ptr<Thread>& thread) {
 
 // Returns once the thread has moved to another tracer.
 void keep_in_step(const std::shared_ptr<Thread>& thread) {
+  if (Origin* origin = thread->run.origin) return origin->follow(*thread);
   Rendezvous rendezvous(*thread);
   for (;;) {
     if (thread->wants_own_tracer && move_to_own_tracer(thread)) return;
@@ -66,6 +68,7 @@ void live(const std::shared_ptr<Thread>& thread, Station& station,
       std::exchange(prepare, nullptr)(*thread);
       return keep_in_step(thread);
     } catch (const Divergence& found) {
+      if (Nodes* nodes = thread->run.nodes) nodes->diverged(*thread);
       if (thread->run.observer.recovers()) {
         recover(found);
       } else {

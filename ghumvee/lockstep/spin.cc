@@ -5,6 +5,7 @@
 #include "ghumvee/arch/trapped.h"
 #include "ghumvee/image/encoding.h"
 #include "ghumvee/image/step.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/process/signals.h"
 
 namespace mvee {
@@ -25,12 +26,12 @@ class Prover {
   Prover(Thread& thread, unsigned variant)
       : thread_(thread), variant_(variant), task_(thread.task(variant)) {}
 
-  bool prove() {
+  bool prove(std::optional<uint64_t> goal) {
     // Each step forces a SIGTRAP on the task, which must not cost the program its handler.
     const uint64_t mask = task_.signal_mask();
     const bool is_blocked = (mask & signal_bit(SIGTRAP)) != 0;
     if (is_blocked) task_.set_signal_mask(mask & ~signal_bit(SIGTRAP));
-    const bool spins = find_cycle() && lap_changes_nothing() && reach_leader();
+    const bool spins = find_cycle() && lap_changes_nothing() && reach_leader(goal);
     if (is_blocked) task_.set_signal_mask(mask);
     if (other_stop_) {
       task_.put_back(*other_stop_);
@@ -70,8 +71,8 @@ class Prover {
     return false;
   }
 
-  bool reach_leader() {
-    const uint64_t goal = thread_.run.translate(thread_.leader().registers.pc(), variant_);
+  bool reach_leader(std::optional<uint64_t> goal) {
+    if (!goal) goal = thread_.run.translate(thread_.leader().registers.pc(), variant_);
     for (size_t count = 0; count < kLongestCycle; ++count) {
       if (task_.registers.pc() == goal) return true;
       if (!step(false)) return false;
@@ -132,6 +133,20 @@ class Prover {
 
 }  // namespace
 
-bool prove_spin(Thread& thread, unsigned variant) { return Prover(thread, variant).prove(); }
+bool prove_spin(Thread& thread, unsigned variant, std::optional<uint64_t> goal) {
+  return Prover(thread, variant).prove(goal);
+}
+
+void set_pause_trap(Thread& thread, uint64_t site, bool is_set) {
+  constexpr unsigned kTraps = 20'000;
+  if (is_set) {
+    thread.patch(site, kTrappedPause);
+    thread.space().trapped_pauses[site] = kTraps;
+  } else {
+    thread.patch(site, kPause);
+    thread.space().trapped_pauses.erase(site);
+  }
+  if (Nodes* nodes = thread.run.nodes) nodes->trapped_pause(thread, site, is_set);
+}
 
 }  // namespace mvee

@@ -35,6 +35,7 @@ enum class ThreadMode : uint8_t { Auto, Serial, Clocks, Partial, Total };
 
 struct Settings {
   unsigned variants = 2;
+  unsigned remote_variants = 0;  // the last of those
   loader::Layout layout = loader::Layout::Mirrored;
   syscalls::Level ipmon = syscalls::Level::Full;
   replication::Policy policy = replication::Policy::Disclosure;

@@ -22,7 +22,7 @@ bool send_deferred_writes(Thread& thread) {
   bool is_agreed = thread.uses_ipmon() && block.token.owner() == thread.seat &&
                    thread.leader().memory().read(address, queue.get(), sizeof *queue);
   if (is_agreed && queue->mark != DeferredWrites::kMark) queue->position = queue->count = 0;
-  for (unsigned variant = 1; variant < thread.size(); ++variant) {
+  for (unsigned variant = 1; variant < thread.run.readers_end(); ++variant) {
     is_agreed = is_agreed && block.readers[variant].has_agreed(queue->position);
   }
   if (is_agreed) {

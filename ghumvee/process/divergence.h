@@ -9,6 +9,8 @@
 
 namespace mvee {
 
+struct Finding;
+
 struct Arrival {
   enum class Kind : uint8_t {
     None,  // still running, or waiting in IP-MON
@@ -49,6 +51,8 @@ struct Divergence {
   bool effect_performed = false;
   std::string file{};
   uint64_t file_offset = 0;
+  // Set if a node has found it. `variant` is then 0, and this tells the rest.
+  std::function<void(Finding&)> explain_remote{};
 };
 
 }  // namespace mvee

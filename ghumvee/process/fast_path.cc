@@ -7,6 +7,7 @@
 #include "ghumvee/image/rewriting.h"
 #include "ghumvee/process/hardening.h"
 #include "ghumvee/process/parallel.h"
+#include "ghumvee/process/peer.h"
 #include "ghumvee/process/screening.h"
 #include "ghumvee/process/trampoline_pages.h"
 #include "ghumvee/tracee/kernel_patch.h"
@@ -101,10 +102,17 @@ bool exchanges_gs(const Thread& thread) {
   return thread.run.settings.share_gs && !thread.space().kernel_hands_over;
 }
 
+// Whether GHUMVEE must see which libraries ld.so opens.
+bool watches_loader(const Thread& thread) {
+  const Nodes* nodes = thread.run.nodes;
+  return thread.space().thread_mode != ThreadMode::Serial ||
+         (nodes != nullptr && nodes->watches_loader());
+}
+
 void add_guards(const Thread& thread, unsigned variant, ipmon::ThreadBlock& block) {
   const AddressSpace& space = thread.space();
   for (const Variant& each : thread.run.variants) block.hidden_zones.add(each.map);
-  if (space.thread_mode != ThreadMode::Serial) {
+  if (watches_loader(thread)) {
     const uint64_t start = space.interpreter.start;
     block.watched_code = space.interpreter.shifted(thread.run.translate(start, variant) - start);
   }
@@ -133,13 +141,17 @@ void fill_thread_blocks(Thread& thread) {
         .staging = v == 0 ? ipmon::staging_below(task.ipmon_block) : 0,
         .tsc_scale = run.tsc_scale(),
         .variant = v,
-        .variants = run.size(),
+        .variants = run.readers_end(),
         .seat = thread.seat,
         .level = run.settings.ipmon,
         .policy = run.settings.policy,
         .monitor_reads_log = run.observer.reads_log(),
         .temporal_chance = static_cast<uint64_t>(run.settings.relax_temporal * 0x1p32),
     };
+    if (run.origin != nullptr) {
+      block.leader_map = run.origin->leader_map();
+      block.has_remote_leader = true;
+    }
     if (thread.space().is_parallel()) add_agent(thread, v, block);
     add_guards(thread, v, block);
     task.memory().put(task.ipmon_block, block);
@@ -170,6 +182,8 @@ bool attach_thread(Thread& thread) {
   }
   fill_thread_blocks(thread);
   name_running_thread(thread);
+  if (Nodes* nodes = thread.run.nodes) nodes->attached_ipmon(thread);
+  if (Origin* origin = thread.run.origin) origin->attached_ipmon(thread);
   return true;
 }
 
@@ -263,8 +277,7 @@ bool heat_up(Thread& thread, uint64_t site) {
   AddressSpace& space = thread.space();
   HiddenMemory& hidden = space.hidden;
   if (thread.process->borrows_space || rules_out_ipmon(space)) return false;
-  // GHUMVEE must see which libraries ld.so opens.
-  if (space.thread_mode != ThreadMode::Serial && space.interpreter.contains(site)) return false;
+  if (watches_loader(thread) && space.interpreter.contains(site)) return false;
   if (thread.uses_ipmon() && (space.kernel_hands_over || space.sites.contains(site))) return false;
   const unsigned heat = ++hidden.heat[site];
   const bool is_hot_process = hidden.attached || ++hidden.total_heat >= kHotProcess;

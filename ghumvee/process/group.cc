@@ -204,7 +204,7 @@ void Group::mark_read() {
     block->readers[variant].agree(block->end);
     block->readers[variant].cursor.store(block->end, std::memory_order_relaxed);
   }
-  block->slowest = block->end;
+  if (run_.nodes == nullptr) block->slowest = block->end;
 }
 
 bool Group::is_read() const {

@@ -56,7 +56,7 @@ void Run::draw_variants() {
   uint64_t runtime =
       loader::draw_place(replication::zone::kRuntime, loader::Runtime::kSize, secret_random);
   if (settings.match_hashes) runtime = loader::twin_place(runtime);
-  auto maps = loader::draw_slices(settings.layout, size(), secret_random);
+  auto maps = loader::draw_slices(settings.layout, settings.variants, secret_random);
   if (settings.match_hashes) maps[1].code = maps[0].code + loader::kTwinDistance;
   for (const auto& map : maps) {
     // Neither 0 nor all ones, which is what the upper half of an int usually holds.

@@ -24,6 +24,9 @@
 
 namespace mvee {
 
+class Nodes;
+class Origin;
+
 // What is fixed for one variant for the whole run.
 struct Variant {
   replication::AddressMap map;
@@ -62,7 +65,10 @@ class Run {
   // For a restart, once every process has ended: new slices and keys, and no verdict.
   void renew();
 
-  [[nodiscard]] unsigned size() const { return settings.variants; }
+  // The variants on this host.
+  [[nodiscard]] unsigned size() const { return settings.variants - settings.remote_variants; }
+  // One more than the last reader of a log. All remote followers together count as one.
+  [[nodiscard]] unsigned readers_end() const { return size() + (nodes != nullptr ? 1 : 0); }
   [[nodiscard]] bool uses_ipmon() const {
     return settings.widest_level() != syscalls::Level::Off || settings.demands_agents();
   }
@@ -93,7 +99,9 @@ class Run {
 
   const Settings settings;
   Observer& observer;
-  std::vector<Variant> variants;
+  Nodes* nodes = nullptr;         // with --remote
+  Origin* origin = nullptr;       // on a node
+  std::vector<Variant> variants;  // remote ones too
   CodeCache code{settings.keeps_offsets() ? image::Seeds::Narrowed : image::Seeds::Dropped};
   Counterparts counterparts;
   std::vector<std::atomic<bool>> hook_matched =

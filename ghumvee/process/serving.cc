@@ -18,7 +18,7 @@ class ServerWatch {
       : run_(thread.run),
         station_(thread.station()),
         group_(thread.process->group),
-        may_defer_(run_.size() > 1 && run_.settings.ipmon == syscalls::Level::Full &&
+        may_defer_(run_.readers_end() > 1 && run_.settings.ipmon == syscalls::Level::Full &&
                    run_.settings.policy != replication::Policy::Comprehensive &&
                    can_send_deferred_writes(thread)) {}
 

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/peer.h"
 #include "replication/results.h"
 
 namespace mvee {
@@ -88,6 +89,7 @@ void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask) {
       continue;
     }
     thread.run.observer.signal_delivered(thread, signal);
+    if (Nodes* nodes = thread.run.nodes) nodes->resuming(thread, &signal, waiting_mask);
     note_handler_start(thread, signal.si_signo,
                        waiting_mask.value_or(thread.leader().signal_mask()));
     name_running_thread(thread);
@@ -98,6 +100,7 @@ void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask) {
     }
     return;
   }
+  if (Nodes* nodes = thread.run.nodes) nodes->resuming(thread, nullptr, std::nullopt);
   name_running_thread(thread);
   for (unsigned variant = thread.size(); variant-- > 0;) {
     Registers& registers = thread.task(variant).registers;
@@ -106,12 +109,16 @@ void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask) {
   }
 }
 
+bool catches_fault(const Thread& thread) {
+  const int signal = thread.arrivals[0].signal.si_signo;
+  return (*thread.process->actions)[signal].has_handler() &&
+         (thread.blocked_signals & signal_bit(signal)) == 0;
+}
+
 void deliver_fault(Thread& thread) {
   const siginfo_t& signal = thread.arrivals[0].signal;
   thread.run.observer.signal_delivered(thread, signal);
-  const bool is_caught = (*thread.process->actions)[signal.si_signo].has_handler() &&
-                         (thread.blocked_signals & signal_bit(signal.si_signo)) == 0;
-  if (!is_caught) {
+  if (!catches_fault(thread)) {
     // Only the leader may leave a core file.
     thread.process->state = Process::State::Ending;
     thread.leader().proceed(signal.si_signo);

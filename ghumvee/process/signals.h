@@ -16,6 +16,7 @@ void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask = {});
 
 // All variants have taken the same fault, which is therefore the program's own.
 void deliver_fault(Thread& thread);
+bool catches_fault(const Thread& thread);
 
 // The kernel forces a fault on a task that blocks or ignores it, by unblocking it and dropping its
 // handler. This undoes that for a fault that the monitor has caused.

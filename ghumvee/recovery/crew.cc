@@ -19,19 +19,6 @@ replication::Ledger::Caller& caller_of(const Thread& thread) {
   return thread.space().block->ledger.callers[thread.seat];
 }
 
-// Each task must be stopped or frozen.
-std::shared_ptr<const ThreadImage> make_image(Thread& thread, std::vector<Registers> registers,
-                                              bool repeats_pass) {
-  ThreadImage image{.registers = std::move(registers),
-                    .blocked_signals = thread.blocked_signals,
-                    .robust_list = thread.robust_list,
-                    .clear_tid = thread.clear_tid,
-                    .tid = thread.visible_tid,
-                    .repeats_pass = repeats_pass};
-  for (const auto& task : thread.tasks) image.vector_registers.push_back(task->vector_registers());
-  return std::make_shared<const ThreadImage>(std::move(image));
-}
-
 std::vector<Registers> rewound(std::vector<Registers> call) {
   for (Registers& registers : call) registers.rewind_call();
   return call;
@@ -112,7 +99,21 @@ void reset_group(Thread& restorer) {
   exit_thread(thread, SYS_exit, 0);
 }
 
-void apply(Thread& thread, const ThreadImage& image) {
+}  // namespace
+
+std::shared_ptr<const ThreadImage> make_image(Thread& thread, std::vector<Registers> registers,
+                                              bool repeats_pass) {
+  ThreadImage image{.registers = std::move(registers),
+                    .blocked_signals = thread.blocked_signals,
+                    .robust_list = thread.robust_list,
+                    .clear_tid = thread.clear_tid,
+                    .tid = thread.visible_tid,
+                    .repeats_pass = repeats_pass};
+  for (const auto& task : thread.tasks) image.vector_registers.push_back(task->vector_registers());
+  return std::make_shared<const ThreadImage>(std::move(image));
+}
+
+void apply_image(Thread& thread, const ThreadImage& image) {
   Task& leader = thread.leader();
   if (thread.robust_list != image.robust_list) {
     leader.call(SYS_set_robust_list, {image.robust_list[0], sizeof(robust_list_head)});
@@ -136,8 +137,6 @@ void apply(Thread& thread, const ThreadImage& image) {
     leader.memory().put<uint32_t>(leader.ipmon_block + offsetof(ipmon::ThreadBlock, completed), 0);
   }
 }
-
-}  // namespace
 
 const std::shared_ptr<Member>& Crew::member(Thread& thread) {
   std::shared_ptr<Member>& member = members_[&thread];
@@ -277,7 +276,7 @@ void Crew::rejoin(Thread& thread) {
   }
   const std::shared_ptr<const ThreadImage> image = own->destiny;
   if (!image) dismiss(thread);
-  apply(thread, *image);
+  apply_image(thread, *image);
   own->repeats_pass = image->repeats_pass;
   thread.acquire_token();
 }

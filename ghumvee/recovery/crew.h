@@ -19,6 +19,11 @@ struct ThreadImage {
   bool repeats_pass = false;  // it goes on with what may count as a pass of the location
 };
 
+// Each task must be stopped or frozen.
+std::shared_ptr<const ThreadImage> make_image(Thread& thread, std::vector<Registers> registers,
+                                              bool repeats_pass);
+void apply_image(Thread& thread, const ThreadImage& image);
+
 // A thread of the program. If it exits and a rollback needs it, another Thread takes its place.
 struct Member {
   Thread* thread = nullptr;

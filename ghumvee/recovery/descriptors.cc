@@ -15,7 +15,7 @@ namespace mvee {
 namespace {
 
 using replication::Ledger;
-using Origin = Ledger::Stream::Origin;
+using StreamOrigin = Ledger::Stream::Origin;
 using Numbers = std::set<uint32_t>;
 
 Ledger& ledger_of(const Thread& thread) { return thread.space().block->ledger; }
@@ -95,7 +95,7 @@ SavedDescriptors::SavedDescriptors(const Thread& thread, const SavedDescriptors*
       throw Unusable{fmt::format("it has descriptors above {}", Ledger::kDescriptors - 1)};
     }
     Saved& saved = saved_.try_emplace(saved_.end(), fd)->second;
-    if (ledger.streams[fd].origin != Origin::Other) continue;
+    if (ledger.streams[fd].origin != StreamOrigin::Other) continue;
     const bool is_known = previous != nullptr && ledger.streams[fd].closed < previous->round_ &&
                           previous->saved_.contains(fd);
     saved = is_known ? previous->saved_.at(fd) : describe(thread, fd);
@@ -179,8 +179,8 @@ bool SavedDescriptors::must_replace(const Thread& thread, uint32_t fd, bool is_o
   const Ledger& ledger = ledger_of(thread);
   const Ledger::Stream& stream = ledger.streams[fd];
   if (!is_open || stream.closed >= round_) return true;
-  const bool is_dialogue = stream.origin == Origin::Accepted ||
-                           (stream.origin == Origin::Connected && stream.has_read != 0);
+  const bool is_dialogue = stream.origin == StreamOrigin::Accepted ||
+                           (stream.origin == StreamOrigin::Connected && stream.has_read != 0);
   return is_dialogue && stream.used >= round_ &&
          (stream.broken >= round_ || stream.awaits_reply != 0);
 }
@@ -241,7 +241,7 @@ unsigned SavedDescriptors::restore(Thread& thread) const {
     if (!dead_ends.contains(fd)) reopen_file(thread, fd, saved_.at(fd));
   }
   make_dead_ends(leader, dead_ends);
-  for (const uint32_t fd : dead_ends) books_of(thread).note_connection(fd, Origin::Accepted);
+  for (const uint32_t fd : dead_ends) books_of(thread).note_connection(fd, StreamOrigin::Accepted);
 
   for (const Wakeup& wakeup : wakeups_) {
     if (is_alone(thread, is_forked_)) wakeup.restore(thread, round_, replaced);
@@ -260,7 +260,7 @@ void note_descriptor_call(Thread& thread, const syscalls::Arguments& args, int64
     int type = SOCK_STREAM;
     socklen_t size = sizeof type;
     getsockopt(socket.get(), SOL_SOCKET, SO_TYPE, &type, &size);
-    if (type != SOCK_DGRAM) books.note_connection(fd, Origin::Connected);
+    if (type != SOCK_DGRAM) books.note_connection(fd, StreamOrigin::Connected);
   }
   if (result < 0) return;
   if (number == SYS_close_range && (args[2] & CLOSE_RANGE_CLOEXEC) == 0) {
@@ -280,8 +280,8 @@ void inherit_connections(const Thread& parent, Thread& child) {
   const Ledger& ledger = ledger_of(parent);
   const uint32_t last = std::min(ledger.highest_connection, Ledger::kDescriptors - 1);
   for (uint32_t fd = 0; fd <= last; ++fd) {
-    const Origin origin = ledger.streams[fd].origin;
-    if (origin != Origin::Other) books_of(child).note_connection(fd, origin);
+    const StreamOrigin origin = ledger.streams[fd].origin;
+    if (origin != StreamOrigin::Other) books_of(child).note_connection(fd, origin);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "ghumvee/process/peer.h"
 #include "ghumvee/process/signals.h"
 #include "ghumvee/recovery/unusable.h"
 #include "replication/bookkeeping.h"
@@ -67,6 +68,17 @@ void check_code(const AddressSpace& space, const Checkpoint& checkpoint) {
   }
 }
 
+// The replies of the round that has ended in a divergence may not have left.
+void abandon_round(Ledger& ledger) {
+  const uint32_t last = std::min(ledger.highest_connection, Ledger::kDescriptors - 1);
+  for (Ledger::Stream& stream : std::span(ledger.streams).first(last + 1)) {
+    if (stream.used == ledger.round) stream.broken = ledger.round;
+  }
+  end_round(ledger, false);
+}
+
+}  // namespace
+
 void restore_actions(Thread& thread, const SignalActions& actions) {
   for (unsigned v = 0; v < thread.size(); ++v) {
     const Arrival& arrival = thread.arrivals[v];
@@ -89,23 +101,14 @@ void restore_actions(Thread& thread, const SignalActions& actions) {
   }
 }
 
-// The replies of the round that has ended in a divergence may not have left.
-void abandon_round(Ledger& ledger) {
-  const uint32_t last = std::min(ledger.highest_connection, Ledger::kDescriptors - 1);
-  for (Ledger::Stream& stream : std::span(ledger.streams).first(last + 1)) {
-    if (stream.used == ledger.round) stream.broken = ledger.round;
-  }
-  end_round(ledger, false);
-}
-
-}  // namespace
-
 Keeper::Keeper(const AddressSpace* own) : space(own) {}
 Keeper::~Keeper() = default;
 
 void Keeper::take_checkpoint(Thread& thread, bool repeats_pass) {
   check_supported(thread);
   if (forks_elsewhere) throw Unusable{"its children go into another pid namespace"};
+  Nodes* const nodes = thread.run.nodes;
+  if (nodes != nullptr) nodes->settle(thread);
   const AddressSpace& own = thread.space();
   Ledger& ledger = ledger_of(thread);
   auto checkpoint = std::make_unique<Checkpoint>();
@@ -141,6 +144,11 @@ void Keeper::take_checkpoint(Thread& thread, bool repeats_pass) {
   }
   setback.clear();
   thin_out();
+  if (nodes == nullptr) return;
+  std::vector<uint64_t> rounds;
+  rounds.reserve(checkpoints_.size());
+  for (const auto& kept : checkpoints_) rounds.push_back(kept->round);
+  nodes->checkpointed(thread, rounds);
 }
 
 // Keeps the newest three, and one that is up to some seconds old. Those that are unproven take each
@@ -199,6 +207,11 @@ std::optional<Keeper::Rollback> Keeper::roll_back(Thread& thread) {
       bury_dropped(thread, !setback.empty());
       closed = restore(thread, checkpoint);
       crew.reassign(thread, checkpoint.crew);
+      if (Nodes* nodes = thread.run.nodes) {
+        std::map<pid_t, Thread*> roles;
+        for (const auto& [member, image] : checkpoint.crew) roles[image->tid] = member->thread;
+        nodes->reassigned(thread, roles);
+      }
       repeat_signals(thread, checkpoint.round);
       return Rollback{Clock::now() - checkpoint.time, *closed};
     } catch (const Unusable& unusable) {
@@ -214,6 +227,9 @@ unsigned Keeper::restore(Thread& thread, Checkpoint& checkpoint) {
   AddressSpace& own = thread.space();
   Ledger& ledger = ledger_of(thread);
   check_code(own, checkpoint);
+  if (Nodes* nodes = thread.run.nodes) {
+    if (auto obstacle = nodes->rewind(thread, checkpoint.round)) throw Unusable{*obstacle};
+  }
   const Snapshot::Changes changes{
       .mappings = checkpoint.memory_calls != ledger.memory_calls,
       .sharing = checkpoint.forks != thread.process->forks || merges_equal_pages()};

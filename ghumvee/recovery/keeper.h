@@ -10,6 +10,8 @@ namespace mvee {
 
 struct Checkpoint;
 
+void restore_actions(Thread& thread, const SignalActions& actions);
+
 class Keeper {
  public:
   struct Rollback {

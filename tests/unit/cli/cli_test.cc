@@ -101,8 +101,12 @@ TEST(CommandLine, NamesTheCauseOfBadUsage) {
       {{"--relax-temporal", "1.5", "ls"}, "must be a chance from 0 to 1, not '1.5'"},
       {{"--relax-temporal", "nan", "ls"}, "must be a chance from 0 to 1"},
       {{"--shared-memory", "allow", "ls"}, "must be shadow or deny"},
-      {{"--remote=host:1", "ls"}, "--remote is not implemented yet"},
-      {{"node", "--listen"}, "'node' is not implemented yet"},
+      {{"--remote=host:1", "ls"}, "--remote needs --key-file"},
+      {{"--remote=::1:7400", "ls"}, "must be HOST:PORT"},
+      {{"--remote=host:65536", "ls"}, "must be HOST:PORT"},
+      {{"--remote=a:1", "--remote=b:1", "--key-file=k", "ls"}, "need -N 3 or more"},
+      {{"--remote=a:1", "--key-file=k", "--layout=scattered", "ls"}, "--remote rules out --layout"},
+      {{"--remote=a:1", "--key-file=k", "--variant-exec=1=x", "ls"}, "needs an absolute path"},
   };
   for (const auto& [words, cause] : cases) EXPECT_THAT(usage_error(words), fails(125, cause));
 }
@@ -113,7 +117,7 @@ TEST(CommandLine, PrintsHelpAndVersion) {
   EXPECT_FALSE(try_parse({"--help"}));
   EXPECT_THAT(testing::internal::GetCapturedStdout(),
               AllOf(StartsWith("mvee 0."), HasSubstr("[--] program"), HasSubstr("--stall-timeout"),
-                    Not(HasSubstr("--remote")), HasSubstr("scattered")));
+                    HasSubstr("--remote"), HasSubstr("scattered")));
 }
 
 using Lookup = InScratch;

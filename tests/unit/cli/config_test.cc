@@ -44,7 +44,7 @@ TEST_F(ConfigFile, NamesTheLineOfAMistake) {
       {"[[hooks]]", "unknown key 'hooks'; did you mean 'hook'?"},
       {"hook = [{funtion = 'f'}]", "unknown key 'funtion' in a hook; did you mean 'function'?"},
       {"[mvee]", "unknown key 'mvee'; the keys are variants, layout, "},
-      {"remote = 'host:1'", "remote is not implemented yet"},
+      {"remote = 'host'", "remote must be HOST:PORT"},
       {"variants = '3'", "variants must be a whole number"},
       {"variants = 2.5", "variants must be a whole number"},
       {"variants = 9", "variants must be a whole number from 1 to 8"},

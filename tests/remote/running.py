@@ -1,0 +1,67 @@
+"""Commands whose follower is on a node."""
+
+import contextlib
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.hosts import Node
+from tests.recovery.running import BUILD, MVEE, PATIENCE
+
+PROGRAMS = BUILD / "tests/programs"
+TENANT = str(BUILD / "tests/remote/tenant_plain")
+OTHER_TENANT = str(BUILD / "tests/remote/tenant_other")
+FAILED = 125
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: bytes
+    err: str
+    report: Any
+
+
+def run(options: list[str], command: list[str], folder: Path, stdin: bytes = b"") -> Outcome:
+    report = folder / "report.json"
+    done = subprocess.run(
+        [MVEE, "--report", str(report), *options, "--", *command],
+        input=stdin,
+        capture_output=True,
+        cwd=folder,
+        timeout=PATIENCE,
+        check=False,
+    )
+    parsed = json.loads(report.read_text()) if report.exists() else None
+    return Outcome(done.returncode, done.stdout, done.stderr.decode(errors="replace"), parsed)
+
+
+def natively(command: list[str], folder: Path, stdin: bytes = b"") -> tuple[int, bytes]:
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, cwd=folder, timeout=PATIENCE, check=False
+    )
+    return done.returncode, done.stdout
+
+
+def as_native(options: list[str], command: list[str], folder: Path, stdin: bytes = b"") -> Outcome:
+    expected = natively(command, folder, stdin)
+    outcome = run(options, command, folder, stdin)
+    assert (outcome.status, outcome.out) == expected, outcome.err
+    assert (outcome.report["divergences"], outcome.report["errors"]) == ([], [])
+    return outcome
+
+
+def descendants(pid: int) -> list[int]:
+    found = [pid]
+    for parent in found:
+        for task in Path(f"/proc/{parent}/task").glob("*"):
+            with contextlib.suppress(OSError):
+                found += map(int, (task / "children").read_text().split())
+    return found[1:]
+
+
+def followers_on(node: Node) -> list[int]:
+    """Of its one session."""
+    return descendants(node.process.pid)[1:]
