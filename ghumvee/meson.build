@@ -1,5 +1,6 @@
 # A folder may use only the folders above it.
 subdir('base')
+subdir('translation')
 subdir('tracee')
 subdir('image')
 subdir('policy')

@@ -6,6 +6,7 @@ one_quick_unit = ['optimization=0', 'unity=on', 'unity_size=100']
 subdir('programs')
 subdir('e2e/harness')
 subdir('e2e')
+subdir('arm64')
 subdir('calls')
 subdir('unit/core')
 
@@ -29,3 +30,4 @@ subdir('unit/image')
 subdir('fuzz')
 subdir('unit/properties')
 subdir('unit/cli')
+subdir('unit/translation')

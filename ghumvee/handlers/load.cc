@@ -379,6 +379,8 @@ class Loader {
     space_.block->private_memory[variant] = {
         heap, replication::Allocator(map.at(places.private_mappings),
                                      map.is_scattered() ? secret_random() | 1 : 0)};
+    // This kernel forgets that at an exec.
+    if (!kCanAlwaysTrapCounter) task.call(SYS_prctl, {PR_SET_TSC, PR_TSC_SIGSEGV});
     describe_to_kernel(task, before.executable, executable_moved, heap, stack);
     if (thread_.run.origin != nullptr || (variant != 0 && !thread_.process->is_first_program)) {
       name_follower(task);

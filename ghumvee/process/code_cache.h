@@ -21,6 +21,9 @@ class CodeCache {
  public:
   explicit CodeCache(image::Seeds seeds) : seeds_(seeds) {}
 
+  // For variants that have no bit of an address in common. Call it before the first `get`.
+  void drop_seeds() { seeds_ = image::Seeds::Dropped; }
+
   // Null unless `file` is an ELF object.
   std::shared_ptr<const Code> get(const Descriptor& file);
 

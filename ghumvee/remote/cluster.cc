@@ -28,13 +28,14 @@ Cluster::Cluster(Run& owner, const RemoteOptions& options, bool rolls_back) : ru
       auto link = std::make_unique<Link>(connect_to(Endpoint::parse(chosen.address)), key,
                                          Tls::Role::Client);
       link->send(setup_for(run.settings, --variant, rolls_back, chosen.build));
-      has_other_builds_ |=
-          !chosen.build.empty() || link->peer().instruction_set != own_hello().instruction_set;
+      has_foreign_nodes_ |= link->peer().instruction_set != own_hello().instruction_set;
+      has_other_builds_ |= !chosen.build.empty() || has_foreign_nodes_;
       nodes_.push_back({chosen.address, variant, std::move(link)});
     } catch (const Failure& failure) {
       throw Failure(fmt::format("cannot use the node {}: {}", chosen.address, failure.what()));
     }
   }
+  if (has_foreign_nodes_) run.code.drop_seeds();
   for (size_t index = 0; index < nodes_.size(); ++index) {
     start_thread(run.cores.allowed(), [this, index] { read_from(index); });
   }

@@ -33,6 +33,7 @@ class Cluster {
 
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] bool has_other_builds() const { return has_other_builds_; }
+  [[nodiscard]] bool has_foreign_nodes() const { return has_foreign_nodes_; }
   // If set, the user has been told, and the run is being ended.
   [[nodiscard]] bool is_lost() const { return is_lost_; }
 
@@ -59,6 +60,7 @@ class Cluster {
 
   std::vector<Node> nodes_;
   bool has_other_builds_ = false;
+  bool has_foreign_nodes_ = false;  // of another instruction set
   std::atomic<bool> is_lost_ = false;
   std::atomic<uint64_t> last_id_ = 0;
   std::atomic<unsigned> suppliers_ = 0;

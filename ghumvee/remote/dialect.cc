@@ -6,6 +6,7 @@
 #include "ghumvee/remote/link.h"
 #include "ghumvee/remote/records.h"
 #include "syscalls/table/lookup.h"
+#include "ghumvee/remote/foreign.h"
 
 namespace mvee::remote {
 namespace {
@@ -49,13 +50,18 @@ std::string_view Dialect::leaders_name(uint32_t call) const {
   return call < names_.size() ? std::string_view(names_[call]) : std::string_view();
 }
 
+uint64_t Dialect::own_number(uint32_t call) const {
+  if (!leaders_name(call).empty()) return own_numbers_[call];
+  // A number without a row fails with ENOSYS on both hosts, unless this one has a use for it.
+  return is_foreign() && syscalls::find_call(call, {}) != nullptr ? kNoSuchCall : call;
+}
+
 Arrival Dialect::localize(const Request& request, const Thread& /*thread*/) const {
   Arrival arrival{.kind = kind_of(request.kind),
                   .record = record_from(request.record),
                   .in_process = (request.flags & Request::kInProcess) != 0};
   if (arrival.kind == Arrival::Kind::Call) {
-    // A number without a row fails with ENOSYS on both hosts.
-    arrival.number = leaders_name(request.call).empty() ? request.call : own_numbers_[request.call];
+    arrival.number = own_number(request.call);
     arrival.call = syscalls::find_call(arrival.number, arrival.record.arguments());
   } else if (arrival.kind == Arrival::Kind::Fault) {
     arrival.signal.si_signo = static_cast<int>(arrival.record.arguments()[0]);
@@ -63,6 +69,12 @@ Arrival Dialect::localize(const Request& request, const Thread& /*thread*/) cons
     arrival.signal.si_addr = reinterpret_cast<void*>(arrival.record.arguments()[1]);
   }
   return arrival;
+}
+
+// Both may be longer than IP-MON would take, so they are brought into the same form.
+Arrival Dialect::own_arrival(const Thread& thread, uint32_t flags) const {
+  const Arrival& own = thread.arrivals[0];
+  return {own.kind, own.number, own.call, record_from(describe_arrival(thread, flags).record)};
 }
 
 bool Dialect::agree(const Item& leader, const Item& own) {
@@ -114,6 +126,7 @@ uint64_t OwnBuild::own_word(uint64_t word) const {
 std::unique_ptr<Dialect> make_dialect(const Hello& leader, const Setup& setup) {
   const Hello own = own_hello();
   if (leader.instruction_set != own.instruction_set) {
+    if (leader.instruction_set == syscalls::abi::kX86.name) return std::make_unique<Foreign>(leader);
     throw Failure(fmt::format("a node on {} cannot follow a leader on {}", own.instruction_set,
                               leader.instruction_set));
   }

@@ -29,6 +29,8 @@ class Dialect {
 
   // A twin has each mapping at the leader's place, and can use IP-MON.
   [[nodiscard]] virtual bool is_twin() const { return true; }
+  // Whether the two variants differ in their instruction set.
+  [[nodiscard]] virtual bool is_foreign() const { return false; }
   // The follower passes over such a request, and all that belongs to it.
   [[nodiscard]] virtual bool is_leaders_own(const Request& /*request*/) const { return false; }
   // The follower deals with such an arrival by itself.
@@ -36,6 +38,8 @@ class Dialect {
 
   // The request as this variant would have made it. The thread stands at its own arrival.
   [[nodiscard]] virtual Arrival localize(const Request& request, const Thread& thread) const;
+  // The thread's own arrival, in the form that `localize` gives to a request with these flags.
+  [[nodiscard]] virtual Arrival own_arrival(const Thread& thread, uint32_t flags) const;
   [[nodiscard]] virtual bool agree(const replication::Item& leader, const replication::Item& own);
   // These two are for the thread's call, which has agreed with `request`.
   [[nodiscard]] virtual int64_t localize_result(const Request& request, const Thread& thread,
@@ -48,6 +52,7 @@ class Dialect {
  protected:
   // Empty if the leader's table has no such call.
   [[nodiscard]] std::string_view leaders_name(uint32_t call) const;
+  [[nodiscard]] uint64_t own_number(uint32_t call) const;
 
   replication::AddressMap leader_map_;
   replication::AddressMap own_map_;

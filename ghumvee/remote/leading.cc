@@ -87,7 +87,10 @@ class Leading : public Nodes {
     Lead& lead = lead_of(thread);
     const Arrival& arrival = thread.arrivals[0];
     lead.is_filled = false;
-    lead.is_own_business = cluster_.has_other_builds() && is_own_business(thread);
+    const bool asks_processor =
+        arrival.kind == Arrival::Kind::Tsc || arrival.kind == Arrival::Kind::Random;
+    lead.is_own_business = (cluster_.has_other_builds() && is_own_business(thread)) ||
+                           (cluster_.has_foreign_nodes() && asks_processor);
     uint32_t flags = lead.is_own_business ? uint32_t{Request::kOwnBusiness} : 0;
     if (arrival.call != nullptr) flags |= flags_of_call(thread, tolerated);
     if (arrival.kind == Arrival::Kind::Spin && thread.had_unaligned_signal &&

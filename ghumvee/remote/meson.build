@@ -17,6 +17,7 @@ remote_dep = declare_dependency(
     'cluster.cc',
     'dialect.cc',
     'digest.cc',
+    'foreign.cc',
     'inbox.cc',
     'leading.cc',
     'link.cc',
@@ -35,7 +36,7 @@ remote_dep = declare_dependency(
     'tls.cc',
     'verdicts.cc',
     link_with: endpoint_lib,
-    dependencies: [recovery_dep, openssl_dep],
+    dependencies: [recovery_dep, translation_dep, openssl_dep],
   ),
-  dependencies: [recovery_dep, openssl_dep],
+  dependencies: [recovery_dep, translation_dep, openssl_dep],
 )

@@ -157,9 +157,7 @@ class Replay {
     return true;
   }
 
-  // Both may be longer than IP-MON would take, so they are brought into the same form.
-  std::optional<Difference> difference_from(const Arrival& expected) {
-    const Record own = record_from(describe_arrival(thread_, request_.flags).record);
+  std::optional<Difference> difference_from(const Arrival& expected, const Record& own) {
     const auto agree = [&](const Item& leader, const Item& item) {
       // Runtimes draw their hints at random, and one may happen to lie in a variant's slice.
       const bool is_hint = expected.number == SYS_mmap && leader.argument == 0 &&
@@ -176,9 +174,7 @@ class Replay {
         (has_flag(Request::kInvalid) && error_in_every_variant(thread_, {}) == EINVAL) ||
         (has_flag(Request::kToItself) && !first_difference(expected.record, own, agree, ~0U) &&
          differs_only_in_pointers(expected.record, own));
-    if (is_excused) return std::nullopt;
-    arrival().record = own;
-    return difference;
+    return is_excused ? std::nullopt : difference;
   }
 
   bool differs_only_in_pointers(const Record& leader, const Record& own) {
@@ -215,11 +211,13 @@ class Replay {
       const bool is_halted = arrival().kind == Kind::Spin && arrival().number == 0;
       if (is_halted || has_flag(Request::kUnaligned)) return;
     }
-    if (expected.kind != arrival().kind || request_.kind == Request::Kind::Halt ||
-        (expected.kind == Kind::Call && expected.number != arrival().number)) {
+    const Arrival own = dialect_.own_arrival(thread_, request_.flags);
+    if (expected.kind != own.kind || request_.kind == Request::Kind::Halt ||
+        (expected.kind == Kind::Call && expected.number != own.number)) {
       throw Divergence{Divergence::Cause::Arrivals, 0};
     }
-    if (const std::optional<Difference> difference = difference_from(expected)) {
+    if (const std::optional<Difference> difference = difference_from(expected, own.record)) {
+      if (own.call != nullptr) arrival() = own;
       throw Divergence{Divergence::Cause::Arguments, 0, difference};
     }
   }

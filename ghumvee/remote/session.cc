@@ -52,6 +52,7 @@ Session::Session(Link& link, std::string peer, Setup setup,
       run_(settings_for(setup_, *dialect_, adapt), *this),
       store_(link) {
   run_.origin = this;
+  if (dialect_->is_foreign()) run_.code.drop_seeds();
   run_.on_job_stop = [](int) {};
   run_.on_process_end = [this] { has_news_.notify_one(); };
 }

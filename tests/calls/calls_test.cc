@@ -6,6 +6,7 @@
 #include <sstream>
 #include <tuple>
 
+#include "ghumvee/arch/processor.h"
 #include "syscalls/abi/numbers.h"
 #include "syscalls/table/lookup.h"
 #include "tests/e2e/harness/native.h"
@@ -16,6 +17,12 @@ namespace {
 Words families() {
   std::istringstream names(MVEE_CALL_FAMILIES);
   return {std::istream_iterator<std::string>(names), {}};
+}
+
+Words levels() { return kHasIpmon ? Words{"full", "off"} : Words{"off"}; }
+
+bool exists_here(const syscalls::Call& call) {
+  return !syscalls::abi::is_stand_in(syscalls::abi::kNativeIsa, call.number);
 }
 
 std::string cases_of(const std::string& family) {
@@ -55,7 +62,8 @@ TEST(Cases, ReachEveryHandledRow) {
   }
   if (!skipped.empty()) GTEST_SKIP() << "this machine cannot run every case:\n" << skipped;
   for (const syscalls::Call& call : syscalls::all_calls()) {
-    EXPECT_TRUE(call.runs_in == syscalls::Runs::Nowhere || reached.contains(&call))
+    EXPECT_TRUE(call.runs_in == syscalls::Runs::Nowhere || !exists_here(call) ||
+                reached.contains(&call))
         << "no case reaches " << call.name << ' ' << (call.command != nullptr ? call.command : "");
   }
 }
@@ -66,7 +74,7 @@ TEST(Refusals, FailWithTheirErrorAndAreReported) {
   std::ostringstream errors;
   std::set<std::string> names;
   for (const syscalls::Call& call : syscalls::all_calls()) {
-    if (call.runs_in != syscalls::Runs::Nowhere) continue;
+    if (call.runs_in != syscalls::Runs::Nowhere || !exists_here(call)) continue;
     // The kernel answers these before any seccomp filter sees them.
     if (call.number == syscalls::nr::uretprobe || call.number == syscalls::nr::uprobe) continue;
     syscalls::Arguments values;
@@ -81,7 +89,7 @@ TEST(Refusals, FailWithTheirErrorAndAreReported) {
     errors << call.number << ' ' << int{call.error} << '\n';
     names.insert(call.name);
   }
-  for (const char* level : {"full", "off"}) {
+  for (const std::string& level : levels()) {
     const Outcome outcome = run({.command = {built("tests/calls/make_calls")},
                                  .mvee = Words{"--ipmon", level},
                                  .user = User::Ordinary,
@@ -99,7 +107,7 @@ TEST(Refusals, FailWithTheirErrorAndAreReported) {
 TEST(Leaks, AreCaughtInEachKindOfArgument) {
   const Outcome native = run({.command = {cases_of("leaks")}});
   ASSERT_EQ(native.status, 0) << native;
-  for (const char* level : {"full", "off"}) {
+  for (const std::string& level : levels()) {
     const Outcome outcome = run({.command = {cases_of("leaks")}, .mvee = Words{"--ipmon", level}});
     EXPECT_EQ(outcome.status, 122);
     // Each case is named after the call at which it leaks.
@@ -131,7 +139,7 @@ std::string setting_name(const testing::TestParamInfo<Setting>& info) {
 
 INSTANTIATE_TEST_SUITE_P(Calls, Family,
                          testing::Combine(testing::ValuesIn(families()),
-                                          testing::Values("full", "off"),
+                                          testing::ValuesIn(levels()),
                                           testing::Values(User::Current, User::Ordinary)),
                          setting_name);
 

@@ -56,6 +56,9 @@ static void trace(long number, long a, long b, long c, long d, long e, long f) {
 void note_call(long number) { trace(number, 0, 0, 0, 0, 0, 0); }
 
 long traced_call(long number, long a, long b, long c, long d, long e, long f) {
+#ifdef LACKS_OLDER_CALLS
+  if (number > kFirstOlderCall) return older_call(number, a, b, c, d, e);
+#endif
   trace(number, a, b, c, d, e, f);
   const long result = syscall(number, a, b, c, d, e, f);
   return result == -1 ? -errno : result;

@@ -19,8 +19,13 @@
 #include <unistd.h>
 
 #include "tests/calls/newer_calls.h"
+#include "tests/calls/older_calls.h"
 
+#ifdef __x86_64__
 enum { kRounds = 20 };
+#else
+enum { kRounds = 1 };
+#endif
 
 // A case runs in a process of its own, and each of its rounds in a new directory. IP-MON takes
 // over a call only after it has trapped a few times, hence the rounds.

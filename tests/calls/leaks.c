@@ -29,9 +29,9 @@ CASE(write) {
 
 CASE(lseek) { OK(lseek, new_file("f", ""), (long)secret() << 32, SEEK_SET); }
 
-CASE(access) {
+CASE(faccessat) {
   const unsigned char name[] = {'a', secret(), 0};
-  IS(-ENOENT, access, name, F_OK);
+  IS(-ENOENT, faccessat, AT_FDCWD, name, F_OK);
 }
 
 CASE(writev) {
@@ -58,9 +58,9 @@ CASE(setsockopt) {
   OK(setsockopt, connected_socket(), SOL_SOCKET, SO_ATTACH_FILTER, &program, (int)sizeof(program));
 }
 
-CASE(poll) {
+CASE(ppoll) {
   struct pollfd entry = {connected_socket(), secret(), 0};
-  OK(poll, &entry, 1, 0);
+  OK(ppoll, &entry, 1, &(struct timespec){0}, NULL, 8L);
 }
 
 CASE(fcntl) {

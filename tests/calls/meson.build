@@ -5,7 +5,7 @@ families = [
 case_args = ['-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-fPIE', '-g', '-Wno-unused-parameter']
 
 cases_lib = static_library(
-  'cases', 'cases.c',
+  'cases', 'cases.c', 'older_calls.c',
   c_args: case_args,
   include_directories: root_include,
 )

@@ -1,5 +1,4 @@
 // Creating, ending, identifying and scheduling tasks.
-#include <asm/prctl.h>
 #include <linux/capability.h>
 #include <linux/futex.h>
 #include <linux/kcmp.h>
@@ -100,6 +99,9 @@ CASE(thread_registrations) {
   CHECK(head == &list && size == sizeof(list));
 }
 
+#ifdef SYS_arch_prctl
+#include <asm/prctl.h>
+
 CASE(arch_prctl) {
   DIRTY(void*, base);
   IS(0, arch_prctl, ARCH_GET_FS, &base);
@@ -107,6 +109,7 @@ CASE(arch_prctl) {
   IS(0, arch_prctl, ARCH_SET_FS, base);
   IS(1, arch_prctl, ARCH_GET_CPUID);
 }
+#endif
 
 CASE(replicate) {
   DIRTY(char[32], bytes);

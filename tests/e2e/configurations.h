@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "ghumvee/arch/processor.h"
 #include "tests/e2e/harness/native.h"
 
 namespace mvee::test {
@@ -23,9 +24,13 @@ inline void PrintTo(Route route, std::ostream* stream) {
   *stream << kNames.at(static_cast<size_t>(route));
 }
 
-inline auto all_routes() {
-  return testing::Values(Route::Ptrace, Route::FirstCalls, Route::InProcess);
+// Without IP-MON they are all the same.
+inline auto routes(std::vector<Route> wanted) {
+  if (!kHasIpmon) wanted = {Route::Ptrace};
+  return testing::ValuesIn(wanted);
 }
+
+inline auto all_routes() { return routes({Route::Ptrace, Route::FirstCalls, Route::InProcess}); }
 
 inline Invocation scenario(const std::string& name, const std::string& which,
                            Route route = Route::FirstCalls, Words options = {}) {

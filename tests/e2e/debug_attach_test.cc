@@ -66,8 +66,7 @@ TEST_P(Inspect, DisturbsNoProgramThatMakesCalls) {
   EXPECT_EQ(outcome.status, 0) << outcome;
 }
 
-INSTANTIATE_TEST_SUITE_P(, Inspect, testing::Values(Route::Ptrace, Route::InProcess),
-                         ParameterName());
+INSTANTIATE_TEST_SUITE_P(, Inspect, routes({Route::Ptrace, Route::InProcess}), ParameterName());
 
 TEST(InspectFinds, TheMonitorBehindADaemonsFront) {
   const Scratch scratch;
@@ -157,8 +156,7 @@ TEST_P(Detach, LeavesEveryThreadForGdb) {
   EXPECT_EQ(scratch.read("out"), "");
 }
 
-INSTANTIATE_TEST_SUITE_P(, Detach, testing::Values(Route::Ptrace, Route::InProcess),
-                         ParameterName());
+INSTANTIATE_TEST_SUITE_P(, Detach, routes({Route::Ptrace, Route::InProcess}), ParameterName());
 
 }  // namespace
 }  // namespace mvee::test

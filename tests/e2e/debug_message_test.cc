@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "syscalls/abi/isa.h"
 #include "tests/e2e/debug_support.h"
 #include "tests/e2e/variants.h"
 
@@ -83,10 +84,14 @@ TEST_P(Message, ShowsBothBranchesOfDifferentControlFlow) {
 
 TEST_P(Message, ShowsRegistersAndInstructionOfACrash) {
   const Outcome outcome = mislead("leader_crashes");
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("crashes with SIGILL"), HasSubstr("instruction: ud2"),
-                                 ContainsRegex("rip [0-9a-f]{16}"), HasSubstr("one-sided")));
+  const bool is_x86 = syscalls::abi::kNativeIsa == syscalls::abi::Isa::X86;
+  const std::string pc = is_x86 ? "rip" : "pc";
+  EXPECT_THAT(outcome.err,
+              AllOf(HasSubstr("crashes with SIGILL"),
+                    HasSubstr(is_x86 ? "instruction: ud2" : "instruction: .inst 0x00000000"),
+                    ContainsRegex(pc + " +[0-9a-f]{16}"), HasSubstr("one-sided")));
   const Json leader = first_divergence(outcome)["variants"][0];
-  EXPECT_EQ(leader["registers"]["rip"], leader["backtrace"][0]["address"]);
+  EXPECT_EQ(leader["registers"][pc], leader["backtrace"][0]["address"]);
 }
 
 TEST_P(Message, TracesAWildCallToItsCallerAndItsTarget) {
@@ -142,8 +147,7 @@ TEST_P(Message, NamesAVariantThatWasKilled) {
                                           ContainsRegex("0 in .*spin_until_told")));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Message, testing::Values(Route::Ptrace, Route::InProcess),
-                         ParameterName());
+INSTANTIATE_TEST_SUITE_P(, Message, routes({Route::Ptrace, Route::InProcess}), ParameterName());
 
 TEST(Terminal, GetsNoControlCharacterFromDataOrNames) {
   const Scratch scratch;

@@ -73,7 +73,7 @@ TEST_P(AnyProbe, ReachesEveryThreadInALibraryLoadedLater) {
 
 INSTANTIATE_TEST_SUITE_P(, AnyProbe,
                          testing::Combine(testing::Values("--break", "--hardware-break", "--watch"),
-                                          testing::Values(Route::Ptrace, Route::InProcess)),
+                                          routes({Route::Ptrace, Route::InProcess})),
                          ParameterName());
 
 TEST(Break, TakesALineOrAnOffsetAndMayBeRepeated) {

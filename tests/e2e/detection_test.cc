@@ -207,8 +207,7 @@ TEST_P(Stall, OfTheLeaderEndsAfterTheTimeout) {
   EXPECT_EQ(outcome.report.result, "stalled");
 }
 
-INSTANTIATE_TEST_SUITE_P(, Stall, testing::Values(Route::Ptrace, Route::InProcess),
-                         ParameterName());
+INSTANTIATE_TEST_SUITE_P(, Stall, routes({Route::Ptrace, Route::InProcess}), ParameterName());
 
 TEST(StallTimeout, SparesAProgramThatWaits) {
   const Outcome outcome = run({.command = {"sleep", "1.5"}, .mvee = Words{"--stall-timeout", "1"}});

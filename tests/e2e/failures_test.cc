@@ -126,7 +126,7 @@ TEST(ReportFile, DescribesAnOrdinaryRun) {
   EXPECT_EQ(outcome.report.variants, 2U);
   EXPECT_EQ(outcome.report.layout, "mirrored");
   EXPECT_EQ(outcome.report.threads, "serial");
-  EXPECT_EQ(outcome.report.ipmon, "full");
+  EXPECT_EQ(outcome.report.ipmon, kHasIpmon ? "full" : "off");
   EXPECT_EQ(outcome.report.policy, "disclosure");
   EXPECT_GT(outcome.report.monitored, 0U);
   EXPECT_TRUE(outcome.report.gaps.empty() && outcome.report.divergences.empty()) << outcome;
@@ -165,7 +165,7 @@ TEST(ConfigFile, ReachesTheMonitorAndLosesToFlags) {
   scratch.write("mvee.toml", "variants = 3\nipmon = 'off'\n");
   const Outcome outcome = run(scratch, shell("true", {"-f", "mvee.toml", "--ipmon", "base"}));
   EXPECT_EQ(outcome.report.variants, 3U);
-  EXPECT_EQ(outcome.report.ipmon, "base");
+  EXPECT_EQ(outcome.report.ipmon, kHasIpmon ? "base" : "off");
 }
 
 }  // namespace

@@ -1,10 +1,20 @@
+e2e_sources = [
+  'daemon_test.cc', 'detection_test.cc', 'failures_test.cc', 'layouts_test.cc', 'limits_test.cc',
+  'outside_signals_test.cc', 'real_programs_test.cc', 'scenarios_test.cc', 'terminal.cc',
+  'variants.cc', 'wrapper_test.cc',
+]
+if isa == 'x86_64'
+  e2e_sources += [
+    'install_test.cc', 'levels_test.cc', 'servers_test.cc', 'serving_test.cc', 'terminal_test.cc',
+    'threaded_programs_test.cc',
+  ]
+else
+  e2e_sources += ['arm64_test.cc', 'debug_message_test.cc']
+endif
+
 e2e_test = executable(
   'e2e_test',
-  'daemon_test.cc', 'detection_test.cc', 'failures_test.cc', 'install_test.cc', 'layouts_test.cc',
-  'levels_test.cc', 'limits_test.cc', 'outside_signals_test.cc', 'real_programs_test.cc',
-  'scenarios_test.cc', 'servers_test.cc', 'serving_test.cc',
-  'terminal.cc', 'terminal_test.cc', 'threaded_programs_test.cc',
-  'variants.cc', 'wrapper_test.cc',
+  e2e_sources,
   cpp_args: [
     '-DMVEE_BUILD_DIRECTORY="@0@"'.format(meson.project_build_root()),
     '-DMVEE_SOURCE_DIRECTORY="@0@"'.format(meson.project_source_root()),
@@ -25,6 +35,10 @@ foreach shard : range(shards)
     timeout: 2400,
   )
 endforeach
+
+if isa != 'x86_64'
+  subdir_done()
+endif
 
 debug_test = executable(
   'debug_test',

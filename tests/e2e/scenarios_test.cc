@@ -50,10 +50,16 @@ INSTANTIATE_TEST_SUITE_P(Signals, Scenario,
 
 INSTANTIATE_TEST_SUITE_P(Awkward, Scenario,
                          scenarios("awkward", {"bad_pointers", "partly_mapped", "poll_leftovers",
-                                               "close_range", "store_before_syscall",
-                                               "jump_to_syscall", "termios2", "gs_by_call",
-                                               "pointer_to_itself", "truncated_exec"}),
+                                               "close_range", "termios2", "pointer_to_itself",
+                                               "truncated_exec"}),
                          ParameterName());
+
+#ifdef __x86_64__
+INSTANTIATE_TEST_SUITE_P(AwkwardSites, Scenario,
+                         scenarios("awkward",
+                                   {"store_before_syscall", "jump_to_syscall", "gs_by_call"}),
+                         ParameterName());
+#endif
 
 INSTANTIATE_TEST_SUITE_P(Loops, Scenario, scenarios("loops", {"all_sizes"}), ParameterName());
 
@@ -126,6 +132,7 @@ TEST_P(EitherMonitor, AllocatesNothingForAnAbsurdLength) {
 
 // The instruction cannot be trapped, so with IP-MON on a clear refusal is right too.
 TEST_P(EitherMonitor, RunsOrRefusesAProgramThatWritesGs) {
+  if (!kHasIpmon) GTEST_SKIP() << "only x86-64 has gs";
   const Invocation invocation = scenario("awkward", "gs_by_instruction", GetParam());
   EXPECT_EQ(run(natively(invocation)).status, 0);
   const Outcome outcome = run(invocation);

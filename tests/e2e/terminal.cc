@@ -11,6 +11,7 @@
 #include <fstream>
 
 #include "ghumvee/base/error.h"
+#include "syscalls/abi/numbers.h"
 
 namespace mvee::test {
 namespace {
@@ -24,7 +25,8 @@ bool waits_for_input(const std::filesystem::path& process, const std::string& na
   long call = -1;
   if (bracketed_name != '(' + name + ')' || state != "S") return false;
   if (!(std::ifstream(process / "syscall") >> call)) return false;
-  return call == SYS_read || call == SYS_poll || call == SYS_select || call == SYS_pselect6;
+  return call == SYS_read || call == syscalls::nr::poll || call == syscalls::nr::select ||
+         call == SYS_ppoll || call == SYS_pselect6;
 }
 
 }  // namespace

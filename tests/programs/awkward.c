@@ -1,6 +1,4 @@
 // Legal but unusual behaviour, of kinds that have broken other monitors and tracers.
-#include <asm/hwcap2.h>
-#include <asm/prctl.h>
 #include <asm/termbits.h>
 #include <poll.h>
 #include <sys/auxv.h>
@@ -13,7 +11,7 @@
 
 #include "tests/programs/scenario.h"
 
-enum { kRounds = 200, kPage = 4096 };
+enum { kRounds = 4 * kWarmUpCalls, kPage = 4096 };
 
 // Hidden from the compiler, which would refuse these arguments.
 static void* volatile const kUnmapped = (void*)8;
@@ -33,7 +31,7 @@ static void pass_bad_pointers(void) {
     CHECK_FAILS(syscall(SYS_writev, file, bad, 1), EFAULT);
     CHECK_FAILS(syscall(SYS_openat, AT_FDCWD, bad, O_RDONLY), EFAULT);
     CHECK_FAILS(syscall(SYS_fstat, file, bad), EFAULT);
-    CHECK_FAILS(syscall(SYS_poll, bad, 1, 0), EFAULT);
+    CHECK_FAILS(poll(bad, 1, 0), EFAULT);
     CHECK_FAILS(syscall(SYS_execve, bad, NULL, NULL), EFAULT);
   }
   CHECK_FAILS(syscall(SYS_execve, "/bin/true", kUnmapped, NULL), EFAULT);
@@ -64,7 +62,7 @@ static void pass_absurd_lengths(void) {
   CHECK_FAILS(syscall(SYS_read, file, page, -1L), EFAULT);
   CHECK_FAILS(syscall(SYS_writev, file, page, 1 << 30), EINVAL);
   CHECK_FAILS(writev(file, &(struct iovec){page, -1L}, 1), EINVAL);
-  CHECK_FAILS(syscall(SYS_poll, page, 1 << 30, 0), EINVAL);
+  CHECK_FAILS(poll((struct pollfd*)page, 1 << 30, 0), EINVAL);
   CHECK_FAILS(connect(socket(AF_UNIX, SOCK_STREAM, 0), (struct sockaddr*)page, 1 << 30), EINVAL);
   CHECK(mmap(NULL, 1UL << 60, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
   CHECK(errno == ENOMEM);
@@ -94,6 +92,10 @@ static void close_everything_and_map(void) {
   CHECK(text != MAP_FAILED && strcmp(text, "mapped") == 0);
   CHECK(dup(100) == 3);
 }
+
+#ifdef __x86_64__
+#include <asm/hwcap2.h>
+#include <asm/prctl.h>
 
 // The store ends in the bytes of `mov $39, %eax`, and its value lies in the red zone.
 static void store_before_syscall(void) {
@@ -150,6 +152,7 @@ static void set_gs_by_instruction(void) {
   __asm__ volatile("wrgsbase %0" : : "r"(kBehindGs) : "memory");
   call_with_own_gs();
 }
+#endif
 
 static void use_newer_terminal_requests(void) {
   const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
@@ -196,13 +199,15 @@ int main(int argc, char** argv) {
       {"absurd_lengths", pass_absurd_lengths},
       {"poll_leftovers", poll_with_leftovers},
       {"close_range", close_everything_and_map},
-      {"store_before_syscall", store_before_syscall},
-      {"jump_to_syscall", jump_to_syscall},
       {"pointer_to_itself", send_pointer_to_itself},
       {"truncated_exec", execute_truncated_program},
       {"termios2", use_newer_terminal_requests},
+#ifdef __x86_64__
+      {"store_before_syscall", store_before_syscall},
+      {"jump_to_syscall", jump_to_syscall},
       {"gs_by_call", set_gs_by_call},
       {"gs_by_instruction", set_gs_by_instruction},
+#endif
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);
 }

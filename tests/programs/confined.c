@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include "tests/programs/processor.h"
 #include "tests/programs/scenario.h"
 
 enum { kNobody = 65534 };
@@ -44,16 +45,19 @@ static void filter_with_errno(void) {
 }
 
 static void filter_across_exec(void) {
+#ifdef SYS_mkdir
   deny_call(SYS_mkdir, SECCOMP_RET_ERRNO | EROFS);
+#else
+  deny_call(SYS_mkdirat, SECCOMP_RET_ERRNO | EROFS);
+#endif
   CHECK(system("mkdir denied") == W_EXITCODE(1, 0));
 }
 
 static void emulate_call(int number, siginfo_t* info, void* context) {
-  greg_t* const registers = ((ucontext_t*)context)->uc_mcontext.gregs;
   CHECK(info->si_syscall == SYS_getppid && info->si_errno == 7);
-  CHECK(info->si_call_addr == (void*)registers[REG_RIP]);
+  CHECK(info->si_call_addr == (void*)CONTEXT_PC((ucontext_t*)context));
   CHECK((uintptr_t)info->si_call_addr - (uintptr_t)getppid < 32);
-  registers[REG_RAX] = 4242;
+  CONTEXT_RESULT((ucontext_t*)context) = 4242;
 }
 
 static void filter_with_trap(void) {

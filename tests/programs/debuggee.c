@@ -147,6 +147,7 @@ SEPARATE static void use_plugin(void) {
   CHECK(write(go[1], "", 1) == 1 && pthread_join(thread, NULL) == 0);
 }
 
+#ifdef __x86_64__
 // Each function begins with an instruction that is awkward to step over.
 long begins_with_call(void);
 void begins_with_store(int* target);
@@ -192,6 +193,7 @@ static void run_awkward_instructions(void) {
   __asm__ volatile("int3");
   CHECK(traps == 1);
 }
+#endif
 
 // Inspection.
 
@@ -233,7 +235,9 @@ int main(int argc, char** argv) {
       {"ticks", tick_thrice},
       {"ticks_everywhere", tick_everywhere},
       {"plugin", use_plugin},
+#ifdef __x86_64__
       {"awkward", run_awkward_instructions},
+#endif
       {"await_line", await_line},
       {"spin", spin_until_told},
   };

@@ -2,20 +2,16 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "tests/programs/processor.h"
 #include "tests/programs/scenario.h"
 
 enum { kPage = 4096 };
 
-// mov $number, %eax; syscall; ret
-static void emit_call(unsigned char* code, int number) {
-  const unsigned char bytes[] = {0xb8, number, 0, 0, 0, 0x0f, 0x05, 0xc3};
-  memcpy(code, bytes, sizeof bytes);
-}
-
 // The monitor must not have rewritten the site: its owner will change it, and may read it back.
 static void run_hot(const unsigned char* code, long expected) {
+  __builtin___clear_cache((char*)code, (char*)code + kPage);
   for (int call = 0; call < kWarmUpCalls; ++call) CHECK(((long (*)(void))code)() == expected);
-  CHECK(code[0] == 0xb8);
+  CHECK((code[0] & kFirstByteMask) == kFirstByteOfCall);
 }
 
 static unsigned char* map_page(int access, int flags, int file) {

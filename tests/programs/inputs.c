@@ -7,24 +7,24 @@
 #include <sys/time.h>
 #include <sys/times.h>
 #include <time.h>
-#include <x86intrin.h>
 
+#include "tests/programs/processor.h"
 #include "tests/programs/scenario.h"
 
 // Enough for a site to be met both before and after it is rewritten.
-enum { kRounds = 200 };
+enum { kRounds = 4 * kWarmUpCalls };
 
 static void require_equal(uint64_t value) { require_equal_in_variants(&value, sizeof value); }
 
 static void read_time_stamp_counter(void) {
-  const uint64_t first = __rdtsc();
+  const uint64_t first = read_counter();
   for (int round = 0; round < kRounds; ++round) {
     unsigned core = 0;
-    require_equal(__rdtsc());
-    require_equal(__rdtscp(&core));
+    require_equal(read_counter());
+    require_equal(read_counter_and_core(&core));
     require_equal(core);
   }
-  CHECK(__rdtsc() > first);
+  CHECK(read_counter() > first);
 }
 
 static void read_clocks(void) {

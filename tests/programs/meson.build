@@ -12,6 +12,10 @@ foreach name : [
   programs += {name: [name, ['-pie']]}
 endforeach
 
+if isa == 'arm64'
+  programs += {'arm64': ['arm64', ['-pie']]}
+endif
+
 test_programs = []
 foreach name, recipe : programs
   test_programs += executable(

@@ -17,7 +17,11 @@
 #define CHECK_FAILS(call, error) CHECK((call) == -1 && errno == (error))
 
 // IP-MON takes over a call site only after it has trapped a few times.
+#ifdef __x86_64__
 enum { kWarmUpCalls = 50 };
+#else
+enum { kWarmUpCalls = 2 };
+#endif
 
 // The exit status of a scenario that needs something which this machine does not allow.
 enum { kUnsupported = 77 };

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <time.h>
-#include <x86intrin.h>
 
+#include "tests/programs/processor.h"
 #include "tests/programs/scenario.h"
 
 static volatile sig_atomic_t deliveries;
@@ -190,7 +190,7 @@ static void repair_fault(void) {
   // The monitor traps rdtsc with SIGSEGV, and the kernel resets a handler that is blocked then.
   const sigset_t fault = set_of(SIGSEGV);
   block(SIGSEGV);
-  CHECK(__rdtsc() != 0 && is_blocked(SIGSEGV));
+  CHECK(read_counter() != 0 && is_blocked(SIGSEGV));
   CHECK(sigprocmask(SIG_UNBLOCK, &fault, NULL) == 0);
 
   volatile char* const page = forbidden_page();

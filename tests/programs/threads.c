@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "tests/programs/scenario.h"
+#include "tests/programs/processor.h"
 
 static int channel[2];
 static __thread pid_t own_tid;
@@ -138,7 +139,7 @@ static void end_main_thread_first(void) {
   pthread_exit(NULL);
 }
 
-static void* fault(void* unused) { __builtin_trap(); }
+static void* fault(void* unused) { crash(); }
 
 static void crash_in_thread(void) { run_beside_blocked_threads(fault); }
 

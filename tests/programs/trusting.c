@@ -2,6 +2,7 @@
 // its image begins. The test looks that up, so it is right natively and in the leader alone.
 #include <sys/stat.h>
 
+#include "tests/programs/processor.h"
 #include "tests/programs/scenario.h"
 
 extern const char __executable_start[];
@@ -48,7 +49,7 @@ static void crash_in_followers(void) {
 }
 
 static void crash_in_leader(void) {
-  if (address_is_right()) __builtin_trap();
+  if (address_is_right()) crash();
   do_harm();
 }
 

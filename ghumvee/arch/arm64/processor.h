@@ -14,7 +14,7 @@
 namespace mvee {
 
 inline constexpr bool kHasIpmon = false;
-// PR_SET_TSC came with Linux 6.12.
+// PR_SET_TSC came with Linux 6.12, and does not outlast an exec.
 inline constexpr bool kCanAlwaysTrapCounter = false;
 inline constexpr std::optional<size_t> kDebugRegistersOffset;
 

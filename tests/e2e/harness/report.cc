@@ -58,7 +58,9 @@ Report read_report(const std::string& path) {
                 .policy = json.at("policy"),
                 .monitored = json.at("calls").at("monitored"),
                 .in_process = json.at("calls").at("in_process")};
-  for (const Json& gap : json.at("gaps")) report.gaps.push_back(read_gap(gap));
+  for (const Json& gap : json.at("gaps")) {
+    if (gap.at("code") != "no-ipmon") report.gaps.push_back(read_gap(gap));
+  }
   for (const Json& divergence : json.at("divergences")) {
     report.divergences.push_back(read_divergence(divergence));
   }

@@ -29,7 +29,7 @@ struct Report {
   unsigned variants = 0;
   std::string layout, threads, ipmon, policy;
   uint64_t monitored = 0, in_process = 0;
-  std::vector<Gap> gaps;
+  std::vector<Gap> gaps;  // but for the one that every run on arm64 has
   std::vector<Divergence> divergences;
 
   [[nodiscard]] std::vector<std::string> gap_codes() const;

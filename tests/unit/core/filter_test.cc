@@ -1,10 +1,10 @@
 #include "ghumvee/policy/filter.h"
 
 #include <gtest/gtest.h>
-#include <linux/audit.h>
 
 #include <random>
 
+#include "ghumvee/arch/processor.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ipmon/image.h"
 #include "replication/bpf.h"
@@ -24,12 +24,13 @@ uint64_t own_gate() { return kRuntime.ipmon() + ipmon::header().own_return; }
 bool admits(const std::vector<sock_filter>& filter, uint64_t address, int number,
             syscalls::Arguments args, unsigned key_argument = 5, uint32_t key = kKey) {
   args[key_argument] = static_cast<uint32_t>(args[key_argument]) | uint64_t{key} << 32;
-  seccomp_data call{number, AUDIT_ARCH_X86_64, address};
+  seccomp_data call{number, syscalls::abi::kNative.audit_arch, address};
   std::ranges::copy(args, std::begin(call.args));
   return replication::evaluate(filter, call).action == SECCOMP_RET_ALLOW;
 }
 
 TEST(Filter, AdmitsExactlyTheLevelsRowsFromTheGateWithTheKey) {
+  if (!kHasIpmon) GTEST_SKIP() << "there is no IP-MON";
   for (const Level level : {Level::Off, Level::Base, Level::NonSocketRo, Level::NonSocketRw,
                             Level::SocketRo, Level::SocketRw, Level::Full}) {
     const std::vector<sock_filter> leader = make_filter(level, true, kRuntime, kKey);
@@ -52,6 +53,7 @@ TEST(Filter, AdmitsExactlyTheLevelsRowsFromTheGateWithTheKey) {
 }
 
 TEST(Filter, LetsAFollowerMakeNoCodeAndShareNothing) {
+  if (!kHasIpmon) GTEST_SKIP() << "there is no IP-MON";
   const std::vector<sock_filter> filter = make_filter(Level::Full, false, kRuntime, kKey);
   constexpr uint64_t kPrivate = MAP_PRIVATE | MAP_ANONYMOUS;
   EXPECT_TRUE(admits(filter, own_gate(), SYS_mmap, {0, 1, PROT_WRITE, kPrivate}, 4));
@@ -88,7 +90,9 @@ TEST(Bpf, EndsOnEveryProgramThatItAccepts) {
 
 TEST(Handlers, ExistForEveryRowThatNeedsOne) {
   for (const syscalls::Call& row : syscalls::all_calls()) {
-    if (row.runs_in != syscalls::Runs::Handler) continue;
+    if (row.runs_in != syscalls::Runs::Handler ||
+        syscalls::abi::is_stand_in(syscalls::abi::kNativeIsa, row.number))
+      continue;
     EXPECT_NE(find_handler(row.number), nullptr) << row.name;
   }
 }
