@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "ghumvee/handlers/spans.h"
+#include "ghumvee/remote/foreign.h"
 #include "ghumvee/remote/link.h"
 #include "ghumvee/remote/records.h"
 #include "syscalls/table/lookup.h"
-#include "ghumvee/remote/foreign.h"
 
 namespace mvee::remote {
 namespace {
@@ -126,7 +126,8 @@ uint64_t OwnBuild::own_word(uint64_t word) const {
 std::unique_ptr<Dialect> make_dialect(const Hello& leader, const Setup& setup) {
   const Hello own = own_hello();
   if (leader.instruction_set != own.instruction_set) {
-    if (leader.instruction_set == syscalls::abi::kX86.name) return std::make_unique<Foreign>(leader);
+    if (leader.instruction_set == syscalls::abi::kX86.name)
+      return std::make_unique<Foreign>(leader);
     throw Failure(fmt::format("a node on {} cannot follow a leader on {}", own.instruction_set,
                               leader.instruction_set));
   }

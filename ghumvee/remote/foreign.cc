@@ -62,14 +62,16 @@ void Foreign::store_outputs(const Request& request, Thread& thread, int64_t resu
   const uint64_t number = own_number(request.call);
   std::optional<translation::Spans> spans;
   if (translation::changes_reply(number)) {
-    spans = outputs_on_arm(Form::of(number, request.record), result, [&] { return outputs.take(); });
+    spans =
+        outputs_on_arm(Form::of(number, request.record), result, [&] { return outputs.take(); });
   }
   if (!spans) return OwnBuild::store_outputs(request, thread, result, outputs);
   auto next = spans->begin();
   for_each_output(thread, 0, localize_result(request, thread, result), [&](const Span& span) {
     if (next == spans->end()) return;
     const Bytes& data = *next++;
-    if (!thread.leader().memory().write(span.address, data.data(), std::min(data.size(), span.capacity))) {
+    if (!thread.leader().memory().write(span.address, data.data(),
+                                        std::min(data.size(), span.capacity))) {
       throw Divergence{Divergence::Cause::Output, 0};
     }
   });

@@ -110,13 +110,21 @@ void read_members(pbf_reader in, T& message) {
     std::visit([&](auto& held) { read_field(in, held); }, message);
     require(!in.next(), "it has two types");
   } else {
+    uint32_t seen = 0;
     while (in.next()) {
       const uint32_t wanted = in.tag();
       require(wanted <= T::kFields, "it has an unknown field");
+      seen |= 1U << wanted;
       uint32_t tag = 0;
       std::apply([&](auto&... field) { ((++tag == wanted ? read_field(in, field) : void()), ...); },
                  fields_of(message));
     }
+    const auto check_presence = [&]<class Field>(const Field&) {
+      seen >>= 1;
+      require((seen & 1) != 0 || kIs<Field, std::optional> || kIs<Field, std::vector>,
+              "a field is missing");
+    };
+    std::apply([&](const auto&... field) { (check_presence(field), ...); }, fields_of(message));
   }
 }
 

@@ -17,10 +17,11 @@
 #define SEPARATE __attribute__((noipa))
 
 static void show_status(const struct stat* status) {
-  printf("%o %lu %ld %u\n", status->st_mode, (unsigned long)status->st_nlink, (long)status->st_size, status->st_uid);
-  const long varying[] = {(long)status->st_dev, (long)status->st_ino, (long)status->st_rdev, status->st_gid,
-                          status->st_blksize, status->st_blocks, status->st_atim.tv_nsec,
-                          status->st_mtim.tv_sec, status->st_ctim.tv_nsec};
+  printf("%o %lu %ld %u\n", status->st_mode, (unsigned long)status->st_nlink, (long)status->st_size,
+         status->st_uid);
+  const long varying[] = {(long)status->st_dev,    (long)status->st_ino,   (long)status->st_rdev,
+                          status->st_gid,          status->st_blksize,     status->st_blocks,
+                          status->st_atim.tv_nsec, status->st_mtim.tv_sec, status->st_ctim.tv_nsec};
   require_equal_in_variants(varying, sizeof varying);
 }
 
@@ -45,7 +46,8 @@ static void use_files(void) {
 static void use_flags(void) {
   const int folder = open(".", O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   const int flags = fcntl(folder, F_GETFL);
-  printf("%d %d %d\n", (flags & O_DIRECTORY) != 0, (flags & O_NOFOLLOW) != 0, (flags & O_DIRECT) != 0);
+  printf("%d %d %d\n", (flags & O_DIRECTORY) != 0, (flags & O_NOFOLLOW) != 0,
+         (flags & O_DIRECT) != 0);
   int ends[2];
   CHECK(pipe2(ends, O_DIRECT) == 0 && fcntl(ends[0], F_SETFL, O_DIRECT | O_NONBLOCK) == 0);
   printf("%d\n", (fcntl(ends[0], F_GETFL) & O_DIRECT) != 0);

@@ -8,6 +8,7 @@ foreach name, needed : {
   'bpf': replication_dep,
   'locations': image_dep,
   'log_records': debug_dep,
+  'wire': remote_dep,
 }
   test(
     'fuzz-' + name,

@@ -117,7 +117,8 @@ SEPARATE static long count_yields(long limit) {
   return laps;
 }
 
-// A loop that counts cannot be proved to spin. Once it has kept a thread waiting, its `yield` traps.
+// A loop that counts cannot be proved to spin. Once it has kept a thread waiting, its `yield`
+// traps.
 static void spin_with_yield(void) {
   for (int round = 0; round < 2; ++round) {
     lock = 1;

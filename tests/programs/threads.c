@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "tests/programs/scenario.h"
 #include "tests/programs/processor.h"
+#include "tests/programs/scenario.h"
 
 static int channel[2];
 static __thread pid_t own_tid;

@@ -25,7 +25,10 @@ struct Misdeed {
 void PrintTo(const Misdeed& misdeed, std::ostream* stream) { *stream << misdeed.name; }
 
 const std::array<Misdeed, 4> kMisdeeds{{
-    {"garbled", [](Link& link, int) { link.send_frames({"\3\0\0\0\xff\xff\xff", 7}); },
+    {"garbled",
+     [](Link& link, int) {
+       link.send_frames({"\3\0\0\0\xff\xff\xff", 7});
+     },
      "a garbled message: it is not well-formed"},
     {"oversized", [](Link& link, int) { link.send_frames("\xff\xff\xff\x7f"); },
      "an oversized message"},
@@ -100,7 +103,8 @@ TEST_P(Peers, ANodeEndsTheSessionAndSaysWhy) {
   });
   EXPECT_THAT(line, HasSubstr(GetParam().message));
   if (GetParam().name == std::string_view("damaged")) return;  // TLS takes nothing more then
-  EXPECT_THAT(std::get<Complaint>(answer.value_or(Complaint{})).text, HasSubstr(GetParam().message));
+  EXPECT_THAT(std::get<Complaint>(answer.value_or(Complaint{})).text,
+              HasSubstr(GetParam().message));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Peers, testing::ValuesIn(kMisdeeds), testing::PrintToStringParamName());

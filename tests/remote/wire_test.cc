@@ -58,7 +58,8 @@ bool is_equal(const T& a, const T& b) {
   } else {
     return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
       return (is_equal(std::get<kIndex>(fields_of(a)), std::get<kIndex>(fields_of(b))) && ...);
-    }(std::make_index_sequence<T::kFields>());
+    }
+    (std::make_index_sequence<T::kFields>());
   }
 }
 
