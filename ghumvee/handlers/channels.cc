@@ -76,9 +76,9 @@ struct Message {
 };
 
 // Nothing unless the call is a write to the process itself that differs in pointers alone.
+// Precondition: may_carry_pointers.
 std::optional<Message> read_message(const Thread& thread) {
   const syscalls::Arguments args = thread.args();
-  if (!replication::may_carry_pointers(thread.arrivals[0].number, args)) return std::nullopt;
   const std::optional<uint32_t> reader = own_reader(thread, args[0]);
   if (!reader) return std::nullopt;
   std::vector<Message::Words> sent(thread.size());
@@ -104,6 +104,23 @@ std::optional<Message> read_message(const Thread& thread) {
     }
   }
   return message;
+}
+
+int64_t send_stand_ins(Thread& thread, const Message& message) {
+  Process& process = *thread.process;
+  if (process.sent_pointers.size() > kRememberedPointers) {
+    process.older_pointers = std::exchange(process.sent_pointers, {});
+  }
+  Message::Words words = message.words;
+  for (const auto& [index, values] : message.pointers) {
+    words[index] = secret_random() | uint64_t{1} << 63;
+    process.sent_pointers[words[index]] = values;
+    if (Nodes* nodes = thread.run.nodes) nodes->sent_stand_in(thread, index, words[index]);
+  }
+  syscalls::Arguments args = thread.args();
+  args[1] = thread.staging;
+  thread.leader().memory().put(thread.staging, words);
+  return run_blocking(thread, thread.call().number, args);
 }
 
 }  // namespace
@@ -133,34 +150,14 @@ void note_new_channel(Thread& thread, int64_t result) {
 }
 
 bool sends_pointers_to_itself(Thread& thread) {
+  Arrival& arrival = thread.arrivals[0];
+  if (!replication::may_carry_pointers(arrival.number, thread.args())) return false;
+  if (arrival.send_instead) return true;
   const std::optional<Message> message = read_message(thread);
-  if (!message || !ensure_staging(thread)) return false;
+  if (!message || message->pointers.empty() || !ensure_staging(thread)) return false;
   mark_reader(thread, message->reader);
+  arrival.send_instead = [&thread, sent = *message] { return send_stand_ins(thread, sent); };
   return true;
-}
-
-bool sends_addresses_to_itself(Thread& thread) {
-  const std::optional<Message> message = read_message(thread);
-  return message && !message->pointers.empty() && sends_pointers_to_itself(thread);
-}
-
-std::optional<int64_t> send_own_pointers(Thread& thread) {
-  Process& process = *thread.process;
-  std::optional<Message> message =
-      process.has_pointer_channels ? read_message(thread) : std::nullopt;
-  if (!message || message->pointers.empty()) return std::nullopt;
-  if (process.sent_pointers.size() > kRememberedPointers) {
-    process.older_pointers = std::exchange(process.sent_pointers, {});
-  }
-  for (const auto& [index, values] : message->pointers) {
-    message->words[index] = secret_random() | uint64_t{1} << 63;
-    process.sent_pointers[message->words[index]] = values;
-    if (Nodes* nodes = thread.run.nodes) nodes->sent_stand_in(thread, index, message->words[index]);
-  }
-  syscalls::Arguments args = thread.args();
-  args[1] = thread.staging;
-  thread.leader().memory().put(thread.staging, message->words);
-  return run_blocking(thread, thread.call().number, args);
 }
 
 void inherit_channels(const Process& parent, Process& child) {

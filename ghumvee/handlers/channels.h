@@ -11,12 +11,9 @@
 namespace mvee {
 
 void note_new_channel(Thread& thread, int64_t result);
-// For a call whose arguments differ.
+// Whether the call is such a write; if so, it sets Arrival::send_instead. With remote followers,
+// any address of the leader's counts as a word that differs.
 bool sends_pointers_to_itself(Thread& thread);
-// The same for a call on which the local variants agree, but a remote follower may not.
-bool sends_addresses_to_itself(Thread& thread);
-// Runs the call if it is such a write.
-std::optional<int64_t> send_own_pointers(Thread& thread);
 void restore_pointers(Thread& thread, int64_t result);
 void inherit_channels(const Process& parent, Process& child);
 

@@ -63,8 +63,8 @@ int64_t run_in_leader(Thread& thread, bool may_block) {
   int64_t result = 0;
   if (replication::registers_epoll_data(call)) {
     result = run_epoll_ctl(thread);
-  } else if (const std::optional<int64_t> sent = send_own_pointers(thread)) {
-    result = *sent;
+  } else if (const auto send = std::exchange(thread.arrivals[0].send_instead, nullptr)) {
+    result = send();
   } else if (!call.may_block && !call.effect) {
     result = thread.leader().run_in_place();
   } else {

@@ -90,9 +90,8 @@ bool is_part_of_address(const Thread& thread, const std::vector<Message>& messag
   return true;
 }
 
-}  // namespace
-
-std::optional<std::vector<uint8_t>> scrub_message(Thread& thread) {
+// The data that all variants agree on, once scrubbed.
+std::optional<std::vector<uint8_t>> scrubbed_data(Thread& thread) {
   if (!thread.run.settings.scrub_messages || thread.arrivals[0].number != SYS_sendmsg ||
       !leads_to_monitored_process(thread) || !ensure_staging(thread)) {
     return std::nullopt;
@@ -121,7 +120,8 @@ std::optional<std::vector<uint8_t>> scrub_message(Thread& thread) {
   return std::move(data);
 }
 
-void send_scrubbed(Thread& thread, std::span<const uint8_t> data) {
+// InputCopies cannot serve, since the data is not the program's, and may have been cut short.
+int64_t send_scrubbed(Thread& thread, std::span<const uint8_t> data) {
   thread.run.observer.gap(
       {"scrubbed", thread.process->path,
        "it sent parts of addresses to another monitored process, which got zeros instead"},
@@ -133,7 +133,7 @@ void send_scrubbed(Thread& thread, std::span<const uint8_t> data) {
   const uint64_t control = thread.staging + offsetof(Staged, control);
   if (header.control_length > kLongestControl ||
       !memory.move(control, header.control, header.control_length)) {
-    return thread.set_result(-EFAULT);
+    return -EFAULT;
   }
   const IoVector vector{thread.staging + sizeof(Staged), data.size()};
   header = {.vectors = thread.staging + offsetof(Staged, vector),
@@ -144,7 +144,18 @@ void send_scrubbed(Thread& thread, std::span<const uint8_t> data) {
   memory.put(header.vectors, vector);
   memory.write(vector.base, data.data(), data.size());
   args[kMessageArgument] = thread.staging;
-  thread.set_result(run_blocking(thread, SYS_sendmsg, args));
+  return run_blocking(thread, SYS_sendmsg, args);
+}
+
+}  // namespace
+
+bool scrub_message(Thread& thread) {
+  std::optional<std::vector<uint8_t>> scrubbed = scrubbed_data(thread);
+  if (!scrubbed) return false;
+  thread.arrivals[0].send_instead = [&thread, data = std::move(*scrubbed)] {
+    return send_scrubbed(thread, data);
+  };
+  return true;
 }
 
 }  // namespace mvee

@@ -7,10 +7,8 @@
 
 namespace mvee {
 
-// The data that all variants agree on, once scrubbed. Nothing unless the call is a sendmsg to a
-// monitored process, and differs in nothing but such bytes.
-std::optional<std::vector<uint8_t>> scrub_message(Thread& thread);
-
-void send_scrubbed(Thread& thread, std::span<const uint8_t> data);
+// Whether the call is a sendmsg to a monitored process that differs in nothing but such bytes; if
+// so, it sets Arrival::send_instead.
+bool scrub_message(Thread& thread);
 
 }  // namespace mvee

@@ -178,9 +178,11 @@ int Rendezvous::compare_arguments(unsigned tolerated) {
       throw Divergence{Divergence::Cause::Arrivals, variant};
     }
     if (const int error = error_in_every_variant(thread_, *difference)) return error;
-    if (sends_pointers_to_itself(thread_) || passes_own_variables(thread_)) break;
-    scrubbed_ = scrub_message(thread_);
-    if (scrubbed_) break;
+    // Each of these looks at all variants.
+    if (sends_pointers_to_itself(thread_) || passes_own_variables(thread_) ||
+        scrub_message(thread_)) {
+      break;
+    }
     throw Divergence{Divergence::Cause::Arguments, variant, difference};
   }
   return 0;
@@ -190,7 +192,6 @@ void Rendezvous::do_call() {
   const syscalls::Call* call = thread_.arrivals[0].call;
   const unsigned tolerated = thread_.run.observer.tolerated_arguments(thread_);
   const bool is_log_line = is_tolerated_write(thread_, tolerated);
-  scrubbed_.reset();
   const int error = is_log_line ? 0 : compare_arguments(tolerated);
   if (nodes_ != nullptr) nodes_->arrived(thread_, tolerated);
   const uint64_t site = thread_.leader().registers.pc() - kSyscallLength;
@@ -218,7 +219,7 @@ void Rendezvous::do_call() {
     thread_.set_result(-error);
   } else if (runs) {
     thread_.run.counterparts.remember(thread_);
-    scrubbed_ ? send_scrubbed(thread_, *scrubbed_) : execute(thread_);
+    execute(thread_);
     if (is_log_line) adjust_tolerated_results(thread_);
   }
   thread_.run.observer.call_finished(thread_);

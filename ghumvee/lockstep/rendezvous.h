@@ -50,7 +50,6 @@ class Rendezvous {
   Watchdog watchdog_;
   std::vector<uint64_t> hot_sites_;
   std::optional<uint64_t> waiting_mask_;
-  std::optional<std::vector<uint8_t>> scrubbed_;  // what the call sends instead of its own data
 };
 
 }  // namespace mvee

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -28,6 +29,9 @@ struct Arrival {
   Record record;
   siginfo_t signal{};       // of a Fault
   bool in_process = false;  // the leader made this call in IP-MON, and may have run on since
+  // The leader's, if the variants' data differ in a way that is allowed: makes the call with data
+  // that discloses nothing, and returns its result.
+  std::function<int64_t()> send_instead{};
 };
 
 // Thrown by whatever finds it. The thread's arrivals tell the rest.

@@ -68,7 +68,7 @@ struct Process {
   bool dumpable = true;
   std::map<uint32_t, LocalFile> local_files;
   std::map<uint32_t, Channel> channels;
-  std::unordered_map<uint64_t, PerVariant> sent_pointers, older_pointers;  // by the leader's
+  std::unordered_map<uint64_t, PerVariant> sent_pointers, older_pointers;  // by their stand-ins
   bool has_pointer_channels = false;
   uint64_t forks = 0;
 

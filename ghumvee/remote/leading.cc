@@ -66,7 +66,7 @@ uint32_t flags_of_call(Thread& thread, unsigned tolerated) {
     if (number == SYS_write || number == SYS_writev) flags |= Request::kLogLine;
   }
   if (error_in_every_variant(thread, {}) == EINVAL) flags |= Request::kInvalid;
-  if (sends_addresses_to_itself(thread)) flags |= Request::kToItself;
+  if (sends_pointers_to_itself(thread)) flags |= Request::kToItself;
   return flags;
 }
 
