@@ -55,10 +55,6 @@ void handle_munmap(Thread& thread);
 void handle_mprotect(Thread& thread);
 void handle_mremap(Thread& thread);
 void handle_madvise(Thread& thread);
-// Applies the implicit-input hooks, and remembers the mapping for rewriting and backtraces.
-void register_code(Thread& thread, const CodeMapping& mapping);
-// The part of that which changes one variant's code. `mapping` is in that variant's addresses.
-void patch_code(Thread& thread, unsigned variant, const CodeMapping& mapping);
 
 // shared_memory.cc
 void handle_remap_file_pages(Thread& thread);

@@ -100,9 +100,7 @@ class Diverter {
 
   // 0 if it lies in another mapping of the object.
   [[nodiscard]] uint64_t address_of(const image::Symbol& function) const {
-    const auto offset = object_.layout().file_offset_of(function.address);
-    if (!offset || *offset - mapping_.file_offset >= mapping_.range.size()) return 0;
-    return mapping_.range.start + *offset - mapping_.file_offset;
+    return mapping_.locate(function.address).value_or(0);
   }
 
   // A short function is usually followed by padding.

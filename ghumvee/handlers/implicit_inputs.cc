@@ -32,13 +32,12 @@ class Attacher {
 
   // False if the function is not in this mapping.
   bool hook(const image::Symbol& symbol, image::Output output) {
-    const auto offset = object_.layout().file_offset_of(symbol.address);
-    if (!offset || *offset - mapping_.file_offset >= mapping_.range.size()) return false;
-    const uint64_t address = mapping_.range.start + *offset - mapping_.file_offset;
-    const auto [earlier, is_first] = outputs_.emplace(address, output);
+    const std::optional<uint64_t> address = mapping_.locate(symbol.address);
+    if (!address) return false;
+    const auto [earlier, is_first] = outputs_.emplace(*address, output);
     if (!is_first && earlier->second == output) return true;
     const std::optional<Obstacle> obstacle =
-        is_first ? attach(symbol, address, output) : Obstacle{"it has another hook"};
+        is_first ? attach(symbol, *address, output) : Obstacle{"it has another hook"};
     if (obstacle) {
       failures_ += fmt::format("{} cannot be hooked, since {}; ", symbol.name, obstacle->reason);
     }

@@ -9,7 +9,7 @@
 #include "ghumvee/arch/processor.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/environments.h"
-#include "ghumvee/handlers/handlers.h"
+#include "ghumvee/handlers/mapped_code.h"
 #include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/peer.h"
 #include "ghumvee/process/room.h"

@@ -17,6 +17,7 @@ handlers_dep = declare_dependency(
     'hidden_zone.cc',
     'implicit_inputs.cc',
     'load.cc',
+    'mapped_code.cc',
     'memory.cc',
     'own_filter.cc',
     'own_tasks.cc',

@@ -28,6 +28,12 @@ void cut(std::map<uint64_t, T>& mappings, Range range, uint64_t T::*offset) {
 
 }  // namespace
 
+std::optional<uint64_t> CodeMapping::locate(uint64_t address) const {
+  const std::optional<uint64_t> offset = code->object->layout().file_offset_of(address);
+  if (!offset || *offset - file_offset >= range.size()) return std::nullopt;
+  return range.start + *offset - file_offset;
+}
+
 AddressSpace::AddressSpace(Run& run)
     : block(run.uses_ipmon(), replication::ProcessBlock::size_for(run.size())), run_(run) {}
 

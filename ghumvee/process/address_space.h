@@ -21,6 +21,9 @@ using PerVariant = std::array<uint64_t, replication::kMaxVariants>;
 
 // Part of an ELF object that is mapped executable.
 struct CodeMapping {
+  // Where the linker's `address` has come to lie, unless that is in another mapping of the object.
+  [[nodiscard]] std::optional<uint64_t> locate(uint64_t address) const;
+
   Range range;
   uint64_t file_offset = 0;
   std::shared_ptr<const Code> code;
