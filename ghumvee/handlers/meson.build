@@ -17,6 +17,8 @@ handlers_dep = declare_dependency(
     'hidden_zone.cc',
     'implicit_inputs.cc',
     'load.cc',
+    'load_move.cc',
+    'load_survey.cc',
     'mapped_code.cc',
     'memory.cc',
     'own_filter.cc',

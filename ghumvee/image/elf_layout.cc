@@ -35,6 +35,7 @@ void read_segments(Bytes file, const Elf64_Ehdr& header, ElfLayout& layout) {
     layout.segments.push_back({.address = entry.p_vaddr,
                                .file_offset = entry.p_offset,
                                .memory_size = entry.p_memsz,
+                               .alignment = entry.p_align,
                                .executable = (entry.p_flags & PF_X) != 0,
                                .bytes = rest.first(std::min(rest.size(), entry.p_filesz))});
   }
@@ -76,6 +77,7 @@ std::optional<ElfLayout> read_elf_layout(Bytes file) {
   const auto header = ByteReader(file).read<Elf64_Ehdr>();
   if (!is_native(header)) return std::nullopt;
   ElfLayout layout;
+  layout.is_position_independent = header.e_type == ET_DYN;
   read_segments(file, header, layout);
   if (header.e_shnum != 0 && header.e_shnum <= kMaxSections) read_sections(file, layout);
   return layout;

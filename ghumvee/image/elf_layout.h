@@ -15,6 +15,7 @@ struct Segment {
   uint64_t address = 0;
   uint64_t file_offset = 0;
   uint64_t memory_size = 0;
+  uint64_t alignment = 0;
   bool executable = false;
   Bytes bytes;  // as far as the file holds them
 };
@@ -33,6 +34,7 @@ struct ElfLayout {
   std::vector<Segment> segments;  // the loadable ones
   std::vector<Section> sections;
   std::optional<uint64_t> eh_frame_hdr;
+  bool is_position_independent = false;
 
   [[nodiscard]] const Section* section(std::string_view name) const;
   [[nodiscard]] std::optional<uint64_t> address_of(uint64_t file_offset) const;
