@@ -9,7 +9,7 @@
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/spans.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/process/peer.h"
 #include "ghumvee/tracee/lending.h"
 #include "syscalls/abi/numbers.h"

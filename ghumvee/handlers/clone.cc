@@ -5,7 +5,7 @@
 
 #include "ghumvee/handlers/channels.h"
 #include "ghumvee/handlers/handlers.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/process/parallel.h"
 #include "ghumvee/process/peer.h"
 #include "syscalls/abi/numbers.h"

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/handlers/handlers.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/process/peer.h"
 
 namespace mvee {

@@ -7,7 +7,7 @@
 
 #include "ghumvee/arch/processor.h"
 #include "ghumvee/base/random.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "replication/results.h"
 
 namespace mvee {

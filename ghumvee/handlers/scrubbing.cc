@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/handlers/handlers.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/tracee/lending.h"
 #include "loader/plan/twins.h"
 #include "replication/staging.h"

@@ -4,7 +4,7 @@
 
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/handlers.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "replication/input_copies.h"
 #include "replication/staging.h"
 

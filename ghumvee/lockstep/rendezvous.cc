@@ -13,6 +13,7 @@
 #include "ghumvee/lockstep/impossible_calls.h"
 #include "ghumvee/lockstep/spin.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/process/peer.h"
 #include "ghumvee/process/signals.h"
 #include "ipmon/thread_block.h"

@@ -1,6 +1,5 @@
 #include "ghumvee/process/merging.h"
-
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 
 namespace mvee {
 namespace {

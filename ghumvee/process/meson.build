@@ -10,6 +10,7 @@ process_dep = declare_dependency(
     'group_damage.cc',
     'hardening.cc',
     'held_file.cc',
+    'hidden_memory.cc',
     'merging.cc',
     'own_files.cc',
     'parallel.cc',

@@ -6,7 +6,7 @@
 
 #include "ghumvee/image/atomics.h"
 #include "ghumvee/image/debug_files.h"
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/tracee/lending.h"
 
 namespace mvee {

@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/process/peer.h"
 #include "replication/results.h"
 

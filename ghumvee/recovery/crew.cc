@@ -4,8 +4,8 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/handlers/handlers.h"
-#include "ghumvee/process/fast_path.h"
 #include "ghumvee/process/hardening.h"
+#include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/recovery/unusable.h"
 #include "ghumvee/tracee/run_state.h"
 #include "ipmon/image.h"

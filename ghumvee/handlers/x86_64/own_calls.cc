@@ -4,6 +4,7 @@
 
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/fast_path.h"
+#include "ghumvee/process/hidden_memory.h"
 
 namespace mvee {
 namespace {
