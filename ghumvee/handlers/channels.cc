@@ -4,8 +4,7 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
-#include <filesystem>
-
+#include "ghumvee/base/listing.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/spans.h"
@@ -35,10 +34,8 @@ bool is_held_by_another_process(const Thread& thread, uint32_t fd) {
   const std::string name = read_link(descriptor_path(thread.leader(), fd));
   for (const pid_t pid : thread.run.processes()) {
     if (pid == thread.process->pid()) continue;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end;
-         !error && entry != end; entry.increment(error)) {
-      if (read_link(entry->path()) == name) return true;
+    for (const int held : numbered_entries(fmt::format("/proc/{}/fd", pid))) {
+      if (read_link(fmt::format("/proc/{}/fd/{}", pid, held)) == name) return true;
     }
   }
   return false;

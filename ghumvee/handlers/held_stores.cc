@@ -5,8 +5,7 @@
 #include <sys/file.h>
 #include <sys/syscall.h>
 
-#include <filesystem>
-
+#include "ghumvee/base/listing.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/mapping.h"
 #include "ghumvee/process/held_file.h"
@@ -46,13 +45,7 @@ bool is_opened_once(const Thread& thread, uint64_t fd) {
 bool is_mapped_already(const Thread& thread, uint64_t fd, FileId id) {
   if (maps(thread.leader().tid(), id)) return true;
   if (is_opened_once(thread, fd)) return false;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    const auto pid = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
-    if (pid > 0 && maps(pid, id)) return true;
-  }
-  return false;
+  return std::ranges::any_of(numbered_entries("/proc"), [&](pid_t pid) { return maps(pid, id); });
 }
 
 // They own nothing, so that the number of an object's owners is that of its mappings.

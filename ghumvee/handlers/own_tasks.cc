@@ -5,8 +5,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include <filesystem>
-
+#include "ghumvee/base/listing.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/handlers/proc_files.h"
 
@@ -111,12 +110,8 @@ int64_t signal_one_by_one(Thread& thread, pid_t group, uint64_t signal) {
   std::set<pid_t> seen{self};
   // A member may fork before its turn has come.
   for (bool has_found = true; std::exchange(has_found, false);) {
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
-         entry.increment(error)) {
-      const auto pid =
-          static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
-      const bool is_member = group == -1 ? pid > 1 : pid > 0 && getpgid(pid) == group;
+    for (const pid_t pid : numbered_entries("/proc")) {
+      const bool is_member = group == -1 ? pid > 1 : getpgid(pid) == group;
       if (!is_member || !seen.insert(pid).second || role_of(thread.run, pid) >= Role::Follower)
         continue;
       const int64_t sent = thread.leader().call(SYS_kill, {static_cast<uint64_t>(pid), signal});
