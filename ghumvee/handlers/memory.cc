@@ -96,14 +96,20 @@ PerVariant results_of(const Thread& thread) {
 int64_t lend_to_followers(Thread& thread, uint64_t fd, FileId id) {
   Process& process = *thread.process;
   if (process.lent && process.lent->id == id) return 0;
-  const std::optional<Process::Lent> previous = std::exchange(process.lent, std::nullopt);
+  const auto take_back = [&](const Process::Lent& lent, unsigned end) {
+    for (unsigned v = 1; v < end; ++v) thread.task(v).call(SYS_close, {lent.fd[v]});
+  };
+  if (const auto previous = std::exchange(process.lent, std::nullopt))
+    take_back(*previous, thread.size());
   const Descriptor file = reopen(thread.leader(), process.pid(), fd);
   if (!file) return -EACCES;
   Process::Lent lent{id, nullptr, read_link(descriptor_path(thread.leader(), fd))};
   for (unsigned v = 1; v < thread.size(); ++v) {
-    if (previous) thread.task(v).call(SYS_close, {previous->fd[v]});
     const int64_t number = lend(thread.task(v), process.pids[v], file, O_RDONLY);
-    if (number < 0) return -ENOMEM;
+    if (number < 0) {
+      take_back(lent, v);
+      return -ENOMEM;
+    }
     lent.fd[v] = number;
   }
   process.lent = std::move(lent);
