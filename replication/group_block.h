@@ -78,8 +78,8 @@ struct GroupBlock {
   std::atomic<uint32_t> has_several_threads;
   std::atomic<uint32_t> watched;  // GHUMVEE is checking that the token moves on
   std::atomic<uint32_t> socket_calls;
-  std::atomic<uint32_t>
-      is_serving;  // GHUMVEE is watching that count, to keep the variants on one core
+  // GHUMVEE is watching that count, to keep the variants on one core.
+  std::atomic<uint32_t> is_serving;
   std::atomic<uint32_t> defers_writes;
   std::atomic<QueueState> queue_state;
   uint32_t calls_since_deferring;

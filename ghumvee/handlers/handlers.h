@@ -9,7 +9,13 @@ namespace mvee {
 // Thrown by a call that ends the thread.
 struct ThreadExited {};
 
+// dispatch.cc
 void execute(Thread& thread);
+// Fails the call, and tells the observer that this is mvee's doing.
+void refuse(Thread& thread, int error);
+// Compares and runs another call, one that may block, as if the variants had made it.
+int64_t run_as(Thread& thread, uint64_t number,
+               const std::function<syscalls::Arguments(unsigned variant)>& args);
 // For one variant that is stopped at a call on private memory. Returns the result.
 int64_t run_private_call(Thread& thread, unsigned variant);
 
@@ -23,12 +29,8 @@ Handler find_handler_of_isa(uint64_t number);
 int64_t run_in_leader(Thread& thread, bool may_block);
 void run_everywhere(Thread& thread);
 void copy_outputs(Thread& thread, int64_t result);
-void refuse(Thread& thread, int error);
 // Runs a call in the leader while the group's other threads go on.
 int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args);
-// Compares and runs another call, one that may block, as if the variants had made it.
-int64_t run_as(Thread& thread, uint64_t number,
-               const std::function<syscalls::Arguments(unsigned variant)>& args);
 
 // asynchronous_io.cc, foreign_memory.cc, unsized_buffers.cc
 void handle_asynchronous_io(Thread& thread);

@@ -1,4 +1,4 @@
-// What memory.cc and shared_memory.cc have in common.
+// What memory.cc and shared_memory.cc offer each other, and other handlers of mapped files.
 #pragma once
 
 #include "ghumvee/process/thread.h"

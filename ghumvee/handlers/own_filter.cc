@@ -36,7 +36,7 @@ uint32_t judge_call(const Thread& thread, unsigned variant) {
       !replication::leaves_vdso(registers.call_number(), registers.arguments()[0])) {
     return SECCOMP_RET_ALLOW;
   }
-  // Nor of the calls by which mvee's heap gets its memory.
+  // The program's filter cannot know of the calls by which mvee's heap gets its memory.
   if (thread.space().is_heap_code(variant, registers.pc()) &&
       is_private_call(registers.call_number(), registers.arguments(),
                       thread.space().block->private_memory[variant])) {

@@ -125,9 +125,6 @@ std::shared_ptr<Process> describe_process(Run& run, const Command& command,
   process->path = command.path;
   process->is_first_program = true;
   process->actions = std::make_shared<SignalActions>(heritage.actions);
-  // Starting is all stops, so everything begins on one core.
-  const cpu_set_t here = only_core(sched_getcpu());
-  sched_setaffinity(0, sizeof here, &here);
   process->pids.reserve(run.size());
   return process;
 }
@@ -169,6 +166,9 @@ std::function<void()> launch(Run& run, const Command& command, const Heritage& h
     throw Failure(fmt::format("the hard limit on open files is {}, and mvee needs at least {}",
                               heritage.files.rlim_max, kFewestDescriptors));
   }
+  // Starting is all stops, so everything begins on one core.
+  const cpu_set_t here = only_core(sched_getcpu());
+  sched_setaffinity(0, sizeof here, &here);
   const std::shared_ptr<Process> process = describe_process(run, command, heritage);
   std::array<int, 2> ends{};
   check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");

@@ -111,9 +111,9 @@ class Run {
   const std::set<FileId> own_files = find_own_files();
   SignalRelay relay;
   Cores cores;
-  // Called, by any tracer, when a process has ended or the first one has stopped.
+  // Any tracer calls these. The first wakes the main thread, also when the patrol gets a file.
   std::function<void()> on_process_end;
-  std::function<void(int signal)> on_job_stop;
+  std::function<void(int signal)> on_job_stop;  // of the first process
   // Gives a new thread a fiber, which begins with `prepare`.
   std::function<void(std::shared_ptr<Thread>, std::function<void(Thread&)> prepare)> serve;
 

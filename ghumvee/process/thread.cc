@@ -28,12 +28,6 @@ void Thread::set_result(int64_t result) const {
   for (const auto& task : tasks) task->registers.set_result(result);
 }
 
-void Thread::set_address_result(int64_t result) const {
-  for (unsigned variant = 0; variant < size(); ++variant) {
-    task(variant).registers.set_result(static_cast<int64_t>(run.translate(result, variant)));
-  }
-}
-
 void Thread::patch(uint64_t address, std::span<const uint8_t> bytes) const {
   for (unsigned variant = 0; variant < size(); ++variant) {
     task(variant).patch(run.translate(address, variant), bytes);

@@ -56,8 +56,6 @@ class Thread : public std::enable_shared_from_this<Thread> {
     return Memory(task(variant).tid(), leader().tid());
   }
   void set_result(int64_t result) const;
-  // Each variant gets the leader's address as it has it.
-  void set_address_result(int64_t result) const;
   // Throws Divergence unless the records agree.
   void compare_records() const;
   [[nodiscard]] std::optional<Difference> difference_from(unsigned variant,

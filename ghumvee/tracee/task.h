@@ -34,7 +34,7 @@ struct Stop {
     Fault,  // a signal caused by the instruction that the task was running
     Child,  // inside a call that has made a new task
     Exec,
-    Interrupt,  // asked for by interrupt(), or the end of a job-control stop; may be stale
+    Interrupt,  // asked for by halt(), or the end of a job-control stop; may be stale
   };
   Kind kind;
   siginfo_t signal{};
