@@ -1,7 +1,7 @@
 // The leader's use of the queue in replication/deferred_writes.h.
 #pragma once
 
-#include "ipmon/descriptors.h"
+#include "ipmon/thread_block.h"
 
 namespace mvee::ipmon {
 

@@ -5,6 +5,7 @@
 
 #include "ipmon/copying.h"
 #include "ipmon/deferring.h"
+#include "ipmon/descriptors.h"
 #include "ipmon/log_writer.h"
 #include "ipmon/recorder.h"
 #include "ipmon/roles.h"

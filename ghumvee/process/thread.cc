@@ -1,7 +1,7 @@
 #include "ghumvee/process/thread.h"
 
 #include "ghumvee/process/signals.h"
-#include "ipmon/image.h"
+#include "ipmon/thread_block.h"
 
 namespace mvee {
 

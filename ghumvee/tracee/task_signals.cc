@@ -4,7 +4,7 @@
 #include <ucontext.h>
 
 #include "ghumvee/tracee/task.h"
-#include "ipmon/image.h"
+#include "ipmon/thread_block.h"
 
 namespace mvee {
 namespace {
