@@ -6,6 +6,7 @@
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/hardening.h"
 #include "ghumvee/process/hidden_memory.h"
+#include "ghumvee/recovery/ledger.h"
 #include "ghumvee/recovery/unusable.h"
 #include "ghumvee/tracee/run_state.h"
 #include "ipmon/image.h"
@@ -16,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 replication::Ledger::Caller& caller_of(const Thread& thread) {
-  return thread.space().block->ledger.callers[thread.seat];
+  return ledger_of(thread).callers[thread.seat];
 }
 
 std::vector<Registers> rewound(std::vector<Registers> call) {
@@ -27,7 +28,7 @@ std::vector<Registers> rewound(std::vector<Registers> call) {
 // A reply that has been sent, or a job that has been taken from a pipe, must not count as a call
 // that is still to be made. So the threads whose transfers are over get one turn first.
 void let_transfers_end(Thread& thread) {
-  const replication::Ledger& ledger = thread.space().block->ledger;
+  const replication::Ledger& ledger = ledger_of(thread);
   bool yields = false;
   const auto is_settled = [&](const Thread* other) {
     const uint32_t fd = caller_of(*other).pending - 1;

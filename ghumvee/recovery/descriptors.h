@@ -44,9 +44,4 @@ class SavedDescriptors {
   std::vector<Wakeup> wakeups_;
 };
 
-// What only GHUMVEE sees of a call that has returned goes into the ledger.
-void note_descriptor_call(Thread& thread, const syscalls::Arguments& args, int64_t result);
-// For a process that has just been forked.
-void inherit_connections(const Thread& parent, Thread& child);
-
 }  // namespace mvee

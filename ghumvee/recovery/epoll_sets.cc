@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
+#include "ghumvee/recovery/ledger.h"
 #include "ghumvee/recovery/unusable.h"
 
 namespace mvee {
@@ -35,7 +36,7 @@ int64_t EpollSet::control(Task& leader, int operation, uint32_t fd, const Watch&
 
 void EpollSet::leave_out(Thread& thread, const std::set<uint32_t>& closing) {
   using Origin = replication::Ledger::Stream::Origin;
-  const auto& streams = thread.space().block->ledger.streams;
+  const auto& streams = ledger_of(thread).streams;
   for (const uint32_t fd : closing) {
     if (watches_.erase(fd) == 0) continue;
     const bool is_only_here =

@@ -6,8 +6,8 @@
 
 #include "ghumvee/process/peer.h"
 #include "ghumvee/process/signals.h"
+#include "ghumvee/recovery/ledger.h"
 #include "ghumvee/recovery/unusable.h"
-#include "replication/bookkeeping.h"
 
 namespace mvee {
 
@@ -48,8 +48,6 @@ constexpr Clock::duration kOldestAge = 10s;
 // hostile input might. Clients must not be able to wipe the state out with a few requests.
 constexpr unsigned kMostStrikes = 2000;
 constexpr unsigned kUnexplained = kMostStrikes / 3 + 1;
-
-Ledger& ledger_of(const Thread& thread) { return thread.space().block->ledger; }
 
 void check_supported(const Thread& thread) {
   if (!thread.space().shared.empty() || thread.group().has_other_processes()) {

@@ -5,6 +5,7 @@ recovery_dep = declare_dependency(
     'descriptors.cc',
     'epoll_sets.cc',
     'keeper.cc',
+    'ledger.cc',
     'location.cc',
     'mappings.cc',
     'pages.cc',

@@ -9,8 +9,8 @@
 #include "ghumvee/base/random.h"
 #include "ghumvee/lockstep/ending.h"
 #include "ghumvee/recovery/keeper.h"
+#include "ghumvee/recovery/ledger.h"
 #include "ghumvee/recovery/unusable.h"
-#include "replication/bookkeeping.h"
 
 namespace mvee {
 namespace {
@@ -28,12 +28,6 @@ constexpr uint64_t kPassesAfterFailure = 100;
 
 double in_seconds(Clock::duration duration) {
   return std::chrono::duration<double>(duration).count();
-}
-
-Ledger& ledger_of(const Thread& thread) { return thread.space().block->ledger; }
-
-Bookkeeper books_of(const Thread& thread) {
-  return {ledger_of(thread), thread.seat, thread.arrivals[0].number};
 }
 
 // After these the kernel's idea of the process no longer fits its earlier memory, or the snapshots

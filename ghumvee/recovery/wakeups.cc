@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "ghumvee/recovery/ledger.h"
 #include "ghumvee/recovery/unusable.h"
 #include "ghumvee/tracee/lending.h"
 
@@ -108,7 +109,7 @@ void Wakeup::restore(const Thread& thread, uint64_t round,
     timerfd_settime(take_copy(pid, fd_).get(), 0, &timer, nullptr);
     return;
   }
-  const auto& streams = thread.space().block->ledger.streams;
+  const auto& streams = ledger_of(thread).streams;
   if (streams[fd_].used < round && streams[writer_].used < round) return;
   if (!refill(take_copy(pid, fd_), take_copy(pid, writer_), bytes_)) {
     throw Unusable{fmt::format("mvee cannot fill descriptor {} as it was", fd_)};
