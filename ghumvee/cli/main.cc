@@ -39,27 +39,27 @@ void occupy_stderr() {
   std::optional<Front> front;
   if (options.settings.daemon) front.emplace();
   mallopt(M_ARENA_MAX, 2);  // there is a tracer for each process, and each would get an arena
-  Supervisor reporter(options.settings, options.report, options.debug, options.recovery);
-  Run run(options.settings, reporter);
-  if (isa_gap) reporter.gap(*isa_gap, false);
+  Supervisor supervisor(options.settings, options.report, options.debug, options.recovery);
+  Run run(options.settings, supervisor);
+  if (isa_gap) supervisor.gap(*isa_gap, false);
   if (const auto& profile = options.applied_profile) {
-    reporter.gap({"profile", profile->source, profile->effect}, true);
+    supervisor.gap({"profile", profile->source, profile->effect}, true);
   }
   try {
     const Command command = find_program(options.command);
     if (!options.remote.nodes.empty()) {
       remote::connect_nodes(run, options.remote, options.recovery.rolls_back());
     }
-    run_program(run, command, front, reporter);
-    reporter.report_unreached_location();
+    run_program(run, command, front, supervisor);
+    supervisor.report_unreached_location();
     report_unmatched_hooks(run);
   } catch (const Failure& failure) {
-    reporter.complain(failure.what());
+    supervisor.complain(failure.what());
     run.update_outcome([&](Outcome& outcome) { outcome.failure = failure.exit_status(); });
   }
   const Outcome outcome = run.outcome();
   const int status = exit_status_of(outcome);
-  reporter.write_report(outcome, status);
+  supervisor.write_report(outcome, status);
   if (status > 128 && outcome.first_status && WIFSIGNALED(*outcome.first_status)) {
     die_of(status - 128);
   }

@@ -1,6 +1,7 @@
 recovery_dep = declare_dependency(
   link_with: static_library(
     'recovery',
+    'checkpointer.cc',
     'crew.cc',
     'descriptors.cc',
     'epoll_sets.cc',
