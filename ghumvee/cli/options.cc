@@ -12,11 +12,10 @@
 #include <string_view>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/cli/combinations.h"
 #include "ghumvee/cli/config_file.h"
 #include "ghumvee/cli/option_table.h"
 #include "ghumvee/cli/profiles.h"
-#include "ghumvee/cli/program.h"
-#include "ghumvee/cli/remote_options.h"
 #include "ghumvee/cli/spelling.h"
 #include "ghumvee/remote/endpoint.h"
 
@@ -123,64 +122,6 @@ void add_profile(const Config& own, Options& options) {
   }
 }
 
-void settle_match_hashes(Options& options) {
-  Settings& settings = options.settings;
-  if (!settings.match_hashes ||
-      (settings.variants == 2 && settings.layout == loader::Layout::Code)) {
-    return;
-  }
-  const std::string need = "match-hashes needs two variants and --layout code";
-  if (!options.applied_profile) throw Failure("--" + need);
-  options.applied_profile->effect += "; " + need + ", so it has no effect";
-  settings.match_hashes = false;
-}
-
-void settle_recovery(Options& options) {
-  const RecoveryOptions& recovery = options.recovery;
-  const auto refuse_if = [](bool is_given, const std::string& name, const char* actions) {
-    if (is_given) throw Failure(name + " needs --on-divergence " + actions);
-  };
-  refuse_if(!recovery.restarts() && recovery.max_restarts, "--max-restarts", "restart or rollback");
-  if (!recovery.rolls_back()) {
-    refuse_if(recovery.checkpoint_at.has_value(), "--checkpoint-at", "rollback");
-    refuse_if(recovery.checkpoint_every.has_value(), "--checkpoint-every", "rollback");
-    refuse_if(recovery.restart_after.has_value(), "--restart-after", "rollback");
-    return;
-  }
-  if (options.settings.demands_agents()) {
-    throw Failure(
-        "--on-divergence rollback needs threads to run one at a time; use --threads serial");
-  }
-  if (options.settings.share_gs) throw Failure("--on-divergence rollback rules out --share-gs");
-  options.settings.threads = ThreadMode::Serial;
-}
-
-void settle_variant_options(Options& options) {
-  Settings& settings = options.settings;
-  const auto require_variant = [&](const std::string& option, unsigned variant) {
-    if (variant < settings.variants) return;
-    throw Failure(option + " names variant " + std::to_string(variant) +
-                  ", but the variants are numbered from 0 to " +
-                  std::to_string(settings.variants - 1));
-  };
-  for (const VariantVariable& variable : settings.variant_variables) {
-    require_variant("--variant-env", variable.variant);
-  }
-  if (!settings.variant_programs.empty() && !options.debug.probes.empty()) {
-    throw Failure(
-        "--variant-exec rules out breakpoints and watches, which need the same code in "
-        "every variant");
-  }
-  if (!settings.variant_programs.empty() && options.recovery.rolls_back()) {
-    throw Failure("--variant-exec rules out --on-divergence rollback; use restart");
-  }
-  for (auto& [variant, path] : settings.variant_programs) {
-    require_variant("--variant-exec", variant);
-    const Command found = find_program({path});
-    if (found.arguments.size() == 1) path = found.path;  // otherwise it is the shell
-  }
-}
-
 }  // namespace
 
 std::optional<NodeOptions> parse_node_options(const std::vector<std::string>& words) {
@@ -222,13 +163,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   if (words.empty()) throw Failure(std::string("no program to run; usage: ") + kUsage);
   options.command.assign(words.begin(), words.end());
   add_profile(own, options);
-  settle_match_hashes(options);
-  settle_recovery(options);
-  settle_remote_options(options);
-  settle_variant_options(options);
-  if (options.settings.share_gs && options.settings.demands_agents()) {
-    throw Failure("--share-gs needs --threads serial");
-  }
+  settle_combinations(options);
   return options;
 }
 
