@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ghumvee/base/error.h"
-#include "ghumvee/cli/probes.h"
+#include "ghumvee/cli/requirements.h"
 
 namespace mvee {
 namespace {
@@ -28,7 +28,7 @@ Examination examine() {
   uname(&system);
   cpu_set_t cores{};
   sched_getaffinity(0, sizeof cores, &cores);
-  Examination found{system.release, CPU_COUNT(&cores), probe_features()};
+  Examination found{system.release, CPU_COUNT(&cores), try_features()};
   found.can_run = std::ranges::all_of(found.features, [](const Feature& feature) {
     return feature.obstacle.empty() || feature.loss != nullptr;
   });

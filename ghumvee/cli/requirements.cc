@@ -1,4 +1,4 @@
-#include "ghumvee/cli/probes.h"
+#include "ghumvee/cli/requirements.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -25,12 +25,12 @@
 namespace mvee {
 namespace {
 
-// Each probe runs in a process of its own, which it need not clean up. False leaves errno set.
-using Probe = bool (*)();
+// Each trial runs in a process of its own, which it need not clean up. False leaves errno set.
+using Trial = bool (*)();
 
 constexpr long kWatchedWord = 0;
 
-// A stopped tracee that dies with the probe, or -1.
+// A stopped tracee that dies with the trial, or -1.
 pid_t start_tracee() {
   const pid_t parent = getpid();
   const pid_t child = fork();
@@ -112,12 +112,12 @@ bool can_register_ipmon() {
 }
 
 // A seccomp profile may kill the caller rather than refuse the call.
-std::string obstacle_to(Probe probe) {
+std::string obstacle_to(Trial trial) {
   const pid_t child = check(fork(), "start a probe");
   if (child == 0) {
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
-    _exit(probe() ? 0 : errno);
+    _exit(trial() ? 0 : errno);
   }
   int status = 0;
   check(waitpid(child, &status, 0), "wait for a probe");
@@ -127,7 +127,7 @@ std::string obstacle_to(Probe probe) {
 
 }  // namespace
 
-std::vector<Feature> probe_features() {
+std::vector<Feature> try_features() {
   std::signal(SIGCHLD, SIG_DFL);
   std::vector<Feature> features{
       {"proc", "look at the variants", nullptr, obstacle_to(has_proc)},

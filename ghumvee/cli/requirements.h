@@ -14,6 +14,6 @@ struct Feature {
   std::string obstacle;        // empty if it is available
 };
 
-std::vector<Feature> probe_features();
+std::vector<Feature> try_features();
 
 }  // namespace mvee
