@@ -1,6 +1,7 @@
 #include <malloc.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <string_view>
 
 #include "ghumvee/base/error.h"
@@ -67,27 +68,29 @@ void occupy_stderr() {
   _exit(status);
 }
 
+int dispatch(int argc, char** argv) {
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  const std::vector<std::string> rest(argv + std::min(argc, 2), argv + argc);
+  if (first == "doctor") return doctor(rest);
+  if (first == "study") {
+    study(rest);
+  } else if (first == "node") {
+    occupy_stderr();
+    node(rest);
+  } else if (first == "inspect") {
+    inspect(rest.size() == 1 ? rest[0] : "");
+  } else if (const std::optional<Options> options = parse_options(argc, argv)) {
+    monitor(*options);
+  }
+  return 0;
+}
+
 }  // namespace
 }  // namespace mvee
 
 int main(int argc, char** argv) {
   try {
-    if (argc > 1 && argv[1] == std::string_view("doctor"))
-      return mvee::doctor({argv + 2, argv + argc});
-    if (argc > 1 && argv[1] == std::string_view("study")) mvee::study({argv + 2, argv + argc});
-    if (argc > 1 && argv[1] == std::string_view("node")) {
-      mvee::occupy_stderr();
-      mvee::node({argv + 2, argv + argc});
-      return 0;
-    }
-    if (argc > 1 && std::string_view(argv[1]) == "inspect") {
-      mvee::inspect(argc == 3 ? argv[2] : "");
-      return 0;
-    }
-    if (const std::optional<mvee::Options> options = mvee::parse_options(argc, argv)) {
-      mvee::monitor(*options);
-    }
-    return 0;
+    return mvee::dispatch(argc, argv);
   } catch (const std::exception& error) {
     const auto* failure = dynamic_cast<const mvee::Failure*>(&error);
     mvee::say({error.what()});
