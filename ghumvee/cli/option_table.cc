@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/base/parse_number.h"
 #include "ghumvee/cli/spelling.h"
 #include "ghumvee/policy/names.h"
 #include "ghumvee/remote/endpoint.h"
@@ -26,14 +26,6 @@ constexpr auto kActionNames = std::to_array<Named<OnDivergence>>({
 });
 
 constexpr auto kSharedMemoryNames = std::to_array<Named<bool>>({{"shadow", false}, {"deny", true}});
-
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number{};
-  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || stop != text.end()) return std::nullopt;
-  return number;
-}
 
 std::string list_of(const auto& names) {
   std::string list;

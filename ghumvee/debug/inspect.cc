@@ -8,6 +8,7 @@
 #include <condition_variable>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/base/parse_number.h"
 #include "ghumvee/debug/call_text.h"
 #include "ghumvee/debug/finding.h"
 
@@ -212,9 +213,8 @@ void serve_inspections(Run& run, image::Symbolizer& symbolizer, FindHistory find
 }
 
 void inspect(const std::string& pid_text) {
-  pid_t pid = 0;
-  const char* end = pid_text.data() + pid_text.size();
-  if (std::from_chars(pid_text.data(), end, pid).ptr != end || pid <= 0) {
+  const pid_t pid = parse_number<pid_t>(pid_text).value_or(0);
+  if (pid <= 0) {
     throw Failure("usage: mvee inspect PID, with the pid of a running mvee or of its program");
   }
   const Descriptor connection = find_monitor(pid);

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
-#include <charconv>
-
+#include "ghumvee/base/parse_number.h"
 #include "ghumvee/tracee/lending.h"
 
 namespace mvee {
@@ -57,11 +56,8 @@ bool is_known_file(const Thread& thread, uint32_t fd) {
 
 Tolerance::Tolerance(const std::vector<std::string>& targets) {
   for (const std::string& target : targets) {
-    uint32_t number = 0;
-    const char* end = target.data() + target.size();
-    const auto [stop, error] = std::from_chars(target.data(), end, number);
-    if (error == std::errc() && stop == end) {
-      numbers_.insert(number);
+    if (const auto number = parse_number<uint32_t>(target)) {
+      numbers_.insert(*number);
     } else {
       paths_.insert(target);
     }

@@ -2,21 +2,17 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <filesystem>
 
+#include "ghumvee/base/parse_number.h"
 #include "ghumvee/image/demangle.h"
 
 namespace mvee::image {
 namespace {
 
-std::optional<uint64_t> parse_number(std::string_view text) {
-  const bool is_hex = text.starts_with("0x");
-  if (is_hex) text.remove_prefix(2);
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, is_hex ? 16 : 10);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
+std::optional<uint64_t> decimal_or_hex(std::string_view text) {
+  return text.starts_with("0x") ? parse_number<uint64_t>(text.substr(2), 16)
+                                : parse_number<uint64_t>(text);
 }
 
 bool contains(std::string_view text, std::string_view part) {
@@ -116,7 +112,7 @@ std::vector<Target> resolve_offset(uint64_t address, const DebugInfo& info) {
 Location parse_location(std::string_view text) {
   const size_t separator = text.find_last_of(":+");
   if (separator != std::string_view::npos && separator != 0) {
-    if (const auto number = parse_number(text.substr(separator + 1))) {
+    if (const auto number = decimal_or_hex(text.substr(separator + 1))) {
       return {.kind = text[separator] == ':' ? Location::Kind::Line : Location::Kind::Offset,
               .name = std::string(text.substr(0, separator)),
               .number = *number};
