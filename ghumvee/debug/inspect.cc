@@ -11,6 +11,7 @@
 #include "ghumvee/base/parse_number.h"
 #include "ghumvee/debug/call_text.h"
 #include "ghumvee/debug/finding.h"
+#include "ghumvee/debug/while_stopped.h"
 
 namespace mvee {
 namespace {

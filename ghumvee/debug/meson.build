@@ -16,6 +16,7 @@ debug_dep = declare_dependency(
     'text.cc',
     'tolerance.cc',
     'variant_view.cc',
+    'while_stopped.cc',
     dependencies: [lockstep_dep, json_dep],
   ),
   dependencies: [lockstep_dep, json_dep],

@@ -6,6 +6,8 @@
 #include "ghumvee/base/error.h"
 #include "ghumvee/debug/detach.h"
 #include "ghumvee/debug/inspect.h"
+#include "ghumvee/debug/json.h"
+#include "ghumvee/debug/while_stopped.h"
 
 namespace mvee {
 namespace {

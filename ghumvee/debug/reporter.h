@@ -7,7 +7,7 @@
 #include <string>
 
 #include "ghumvee/debug/event_log.h"
-#include "ghumvee/debug/json.h"
+#include "ghumvee/debug/notes.h"
 #include "ghumvee/debug/options.h"
 #include "ghumvee/debug/probes.h"
 #include "ghumvee/debug/tolerance.h"

@@ -51,8 +51,4 @@ class VariantView {
 // Frames joined by "<-", in lines that fit a terminal beside a label.
 Lines wrap_backtrace(const Backtrace& frames, size_t max_frames);
 
-// Runs `look` while the task is stopped, and then lets it go on as if nothing had happened. For an
-// errand. False if the task is in a job-control stop, from which it cannot be asked.
-bool while_stopped(Task& task, const std::function<void()>& look);
-
 }  // namespace mvee
