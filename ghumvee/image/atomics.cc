@@ -21,19 +21,12 @@ constexpr uint8_t kXchgWord = 0x87;
 constexpr size_t kMaxOrderedInstructions = 256;
 
 bool has_note(const Object& object, uint32_t type) {
-  const auto padded = [](uint64_t size) { return (size + 3) / 4 * 4; };
+  using namespace std::string_view_literals;
+  constexpr std::string_view kName = MVEE_NOTE_NAME "\0"sv;
   for (const Section& section : object.layout().sections) {
     if (section.type != SHT_NOTE) continue;
-    for (ByteReader reader(section.bytes); reader.ok();) {
-      const auto name_size = reader.read<uint32_t>();
-      const auto descriptor_size = reader.read<uint32_t>();
-      const auto found_type = reader.read<uint32_t>();
-      const Bytes name = reader.take(padded(name_size));
-      reader.take(padded(descriptor_size));
-      if (reader.ok() && found_type == type && name_size == sizeof MVEE_NOTE_NAME &&
-          std::memcmp(name.data(), MVEE_NOTE_NAME, name_size) == 0) {
-        return true;
-      }
+    for (ByteReader reader(section.bytes); const auto note = read_note(reader);) {
+      if (note->type == type && as_text(note->name) == kName) return true;
     }
   }
   return false;
@@ -158,15 +151,10 @@ class Sweep {
 std::vector<std::pair<uint64_t, Bytes>> code_of(const Object& object) {
   const ElfLayout& layout = object.layout();
   std::vector<std::pair<uint64_t, Bytes>> code;
-  ByteReader header(object.bytes(), offsetof(Elf64_Ehdr, e_shoff));
-  const auto table = header.read<uint64_t>();
-  const auto count = ByteReader(object.bytes(), offsetof(Elf64_Ehdr, e_shnum)).read<uint16_t>();
-  ByteReader reader(object.bytes(), table);
-  for (unsigned index = 0; index < count; ++index) {
-    const auto section = reader.read<Elf64_Shdr>();
-    if (!reader.ok() || (section.sh_flags & SHF_EXECINSTR) == 0) continue;
-    const Bytes bytes = slice(layout.bytes_from(section.sh_addr), 0, section.sh_size);
-    if (!bytes.empty()) code.emplace_back(section.sh_addr, bytes);
+  for (const Section& section : layout.sections) {
+    if (!section.executable) continue;
+    const Bytes bytes = slice(layout.bytes_from(section.address), 0, section.bytes.size());
+    if (!bytes.empty()) code.emplace_back(section.address, bytes);
   }
   if (code.empty()) {
     for (const Segment& segment : layout.segments) {

@@ -52,6 +52,9 @@ class ByteReader {
     return bytes_.subspan(position_ - size, size);
   }
 
+  // To the next multiple of `size`.
+  void align(size_t size) { take((size - position_ % size) % size); }
+
   Bytes rest() { return take(bytes_.size() - position_); }
 
   template <class T>

@@ -19,8 +19,6 @@ namespace fs = std::filesystem;
 constexpr uint64_t kMaxSectionSize = uint64_t{1} << 30;
 constexpr size_t kMaxBuildIdSize = 64;
 
-uint64_t padded(uint64_t size) { return (size + 3) & ~uint64_t{3}; }
-
 // The object chose part of the path, so it may lead to a device or a pipe.
 std::shared_ptr<const Object> open_regular(const fs::path& path) {
   std::error_code error;
@@ -47,7 +45,7 @@ std::optional<DebugFile> find_by_link(const DebugFile& stripped, const std::stri
   if (link == nullptr) return std::nullopt;
   ByteReader reader(link->bytes);
   const fs::path name = fs::path(reader.string()).filename();
-  reader.seek(padded(reader.position()));
+  reader.align(4);
   const auto checksum = reader.read<uint32_t>();
   if (!reader.ok()) return std::nullopt;
 
@@ -72,9 +70,8 @@ Bytes build_id_of(const Object& object) {
   const Section* section = object.layout().section(".note.gnu.build-id");
   if (section == nullptr) return {};
   ByteReader reader(section->bytes);
-  const auto note = reader.read<Elf64_Nhdr>();
-  reader.take(padded(note.n_namesz));
-  return note.n_type == NT_GNU_BUILD_ID ? reader.take(note.n_descsz) : Bytes{};
+  const std::optional<Note> note = read_note(reader);
+  return note && note->type == NT_GNU_BUILD_ID ? note->descriptor : Bytes{};
 }
 
 std::optional<DebugFile> find_separate_debug_file(const DebugFile& stripped,

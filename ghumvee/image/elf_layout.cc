@@ -66,6 +66,7 @@ void read_sections(Bytes file, ElfLayout& layout) {
                                .type = entry.sh_type,
                                .link = entry.sh_link,
                                .address = entry.sh_addr,
+                               .executable = (entry.sh_flags & SHF_EXECINSTR) != 0,
                                .compressed = (entry.sh_flags & SHF_COMPRESSED) != 0,
                                .bytes = slice(file, entry.sh_offset, size)});
   }
@@ -81,6 +82,16 @@ std::optional<ElfLayout> read_elf_layout(Bytes file) {
   read_segments(file, header, layout);
   if (header.e_shnum != 0 && header.e_shnum <= kMaxSections) read_sections(file, layout);
   return layout;
+}
+
+std::optional<Note> read_note(ByteReader& section) {
+  section.align(4);
+  const auto header = section.read<Elf64_Nhdr>();
+  const Bytes name = section.take(header.n_namesz);
+  section.align(4);
+  const Bytes descriptor = section.take(header.n_descsz);
+  if (!section.ok()) return std::nullopt;
+  return Note{header.n_type, name, descriptor};
 }
 
 const Section* ElfLayout::section(std::string_view name) const {

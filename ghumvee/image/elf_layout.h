@@ -25,6 +25,7 @@ struct Section {
   uint32_t type = 0;
   uint32_t link = 0;
   uint64_t address = 0;
+  bool executable = false;
   bool compressed = false;
   Bytes bytes;  // empty if the file does not hold them all
 };
@@ -45,5 +46,14 @@ struct ElfLayout {
 
 // The result points into `file`. Gives nothing unless that is a 64-bit ELF file for this machine.
 std::optional<ElfLayout> read_elf_layout(Bytes file);
+
+struct Note {
+  uint32_t type = 0;
+  Bytes name;  // with its final zero
+  Bytes descriptor;
+};
+
+// The next one in a section of notes.
+std::optional<Note> read_note(ByteReader& section);
 
 }  // namespace mvee::image

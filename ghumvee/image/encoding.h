@@ -64,6 +64,14 @@ struct Encoding {
     return scheme == Scheme::Legacy && opcode >= first && opcode <= last;
   }
   [[nodiscard]] bool is_nop() const { return (is(0x90) && (rex & 1) == 0) || is(0x11f); }
+  // With a distance of 8 or 32 bits. Not `loop` or `jrcxz`, which have no long form.
+  [[nodiscard]] bool is_conditional_jump() const {
+    return is_within(0x70, 0x7f) || is_within(0x180, 0x18f);
+  }
+  // For the forms that name a register in the opcode's low bits.
+  [[nodiscard]] Register opcode_register() const {
+    return static_cast<Register>((opcode & 7) | (rex & 1) << 3);
+  }
   [[nodiscard]] Flow flow() const;
   // Precondition: `is_relative`.
   [[nodiscard]] uint64_t target(uint64_t address) const {

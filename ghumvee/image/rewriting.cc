@@ -78,13 +78,9 @@ bool ends_in_padding(std::span<const Placed> instructions) {
   return before.flow() == Flow::Leave || before.is(kInt3);
 }
 
-bool has_long_form(const Encoding& branch) {
-  return branch.is_within(0x70, 0x7f) || branch.is_within(0x180, 0x18f);
-}
-
 bool is_relocatable(const Encoding& encoding) {
   if (encoding.base == Register::Rip && encoding.address_size_prefix) return false;
-  return encoding.flow() == Flow::Next || has_long_form(encoding);
+  return encoding.flow() == Flow::Next || encoding.is_conditional_jump();
 }
 
 // What will run from the trampoline gets a second opinion. Capstone lacks many vector instructions,

@@ -49,7 +49,7 @@ void collect_state_offsets(Bytes function, std::set<int32_t>& offsets) {
                               next->base != Register::Rsp && next->displacement > 0;
     if (!next->is_wide()) continue;
     if (next->is_within(0xb8, 0xbf) && static_cast<uint64_t>(next->immediate) == kMultiplier) {
-      multiplier = Register{static_cast<uint8_t>((next->opcode & 7) | (next->rex & 1) << 3)};
+      multiplier = next->opcode_register();
     } else if (next->is(0x8b) && names_member) {
       loaded_from[next->reg] = next->displacement;
     } else if (next->is(0x1af) && multiplier != Register::None) {

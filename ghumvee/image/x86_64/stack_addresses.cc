@@ -16,8 +16,7 @@ bool changes_no_register(const Encoding& e) {
   const bool pushes = e.is_within(0x50, 0x57);
   const bool moves_vectors = e.is_within(0x110, 0x117) || e.is_within(0x128, 0x129) ||
                              e.is_within(0x16c, 0x16f) || e.is(0x17f) || e.is(0x157) || e.is(0x1ef);
-  return compares || pushes || moves_vectors || e.is_nop() || e.is_within(0x70, 0x7f) ||
-         e.is_within(0x180, 0x18f);
+  return compares || pushes || moves_vectors || e.is_nop() || e.is_conditional_jump();
 }
 
 bool changes_only_rm(const Encoding& e) {
@@ -43,7 +42,7 @@ void StackAddresses::step(const Encoding& instruction) {
   } else if (is_whole && instruction.is(0x8b)) {
     assign(instruction.reg, is_in(instruction.rm));
   } else if (instruction.is_within(0xb8, 0xbf)) {
-    assign(static_cast<Register>((instruction.opcode & 7) | (instruction.rex & 1) << 3), false);
+    assign(instruction.opcode_register(), false);
   } else if (instruction.flow() == Flow::Call) {
     for (const Register reg : kCallerSaved) assign(reg, false);
   } else if (changes_no_register(instruction)) {

@@ -123,7 +123,7 @@ bool move(Assembler& out, Bytes original, const Encoding& encoding, uint64_t add
           bool is_last) {
   if (encoding.base == Register::Rip && encoding.address_size_prefix) return false;
   if (encoding.flow() == Flow::Call) return is_last && move_call(out, original, encoding, address);
-  if (encoding.is_within(0x70, 0x7f) || encoding.is_within(0x180, 0x18f)) {
+  if (encoding.is_conditional_jump()) {
     out.relative({0x0f, static_cast<uint8_t>(0x80 | (encoding.opcode & 0x0f))},
                  encoding.target(address));
   } else if (encoding.is(kJump) || encoding.is(0xeb)) {
