@@ -166,8 +166,7 @@ class Analysis {
       finding_.kind = "uninitialised";
       finding_.hint =
           "the bytes that differ are each variant's filler, so the program was about to send "
-          "memory "
-          "that is uninitialised, freed, or beyond the end of its buffer";
+          "memory that is uninitialised, freed, or beyond the end of its buffer";
     } else if (ours && theirs && is_top_of_address(sides_, *ours, *theirs)) {
       hint_at_leftovers(finding_);
     }

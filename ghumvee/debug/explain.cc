@@ -303,8 +303,7 @@ class Explainer {
         finding_.hint = finding_.hint.substr(0, finding_.hint.find(". Try --layout code"));
         notes.emplace_back(
             "Under --layout scattered, freed or uninitialised memory and the order of addresses "
-            "differ too. "
-            "A program that sorts or hashes by address needs --layout mirrored.");
+            "differ too. A program that sorts or hashes by address needs --layout mirrored.");
       }
       if (!thread_.run.settings.variant_variables.empty()) {
         notes.emplace_back("--variant-env gives them different variables, which no call may show.");

@@ -1,7 +1,7 @@
 #include "ghumvee/debug/text.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <bit>
@@ -62,12 +62,7 @@ std::string quoted(std::span<const uint8_t> bytes) {
 }
 
 std::string joined(const Lines& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) text += separator;
-    text += part;
-  }
-  return text;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::string call_name(uint64_t number) {

@@ -1,5 +1,5 @@
-// Blocks of 128 KiB and more. Each has a mapping of its own. mvee
-// leaves a random gap between such mappings, and is slow to use an address again.
+// Blocks of 128 KiB and more. Each has a mapping of its own. mvee leaves a random gap between
+// such mappings, and is slow to use an address again.
 #pragma once
 
 #include "loader/heap/directory.h"

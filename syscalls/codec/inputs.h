@@ -40,8 +40,6 @@ void record_field(const Recorder& out, const Field& field, uint64_t start,
       return out.text(start, copy, field.size);
     case Field::Type::Address:
       return out.address(load<uint64_t>(copy));
-    case Field::Type::Pointer:
-      return out.presence(load<uint64_t>(copy));
     case Field::Type::Cookie:
       return out.cookie(load<uint64_t>(copy));
   }

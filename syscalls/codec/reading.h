@@ -2,8 +2,8 @@
 //
 // A Memory offers
 //   bool read(uint64_t address, void* out, size_t size);
-//   int64_t string_length(uint64_t address, size_t limit);  // `limit` if unterminated, -1 on a
-//   fault
+//   int64_t string_length(uint64_t address, size_t limit);
+//     // `limit` if unterminated, -1 on a fault
 // and may offer
 //   uint64_t descriptor_table_size();  // the leader's FDSize, at which select stops reading
 //   bool rejects_write_of(uint64_t count);  // whether writing that much from address 0 is EFAULT

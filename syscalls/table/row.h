@@ -81,7 +81,6 @@ struct Field {
     Data,
     Text,     // counts up to its first NUL
     Address,  // as Kind::Address
-    Pointer,  // as Kind::Pointer
     Cookie,   // a word that the kernel hands back: equal, or exactly the variant's offset apart
   };
   Type type = Type::None;

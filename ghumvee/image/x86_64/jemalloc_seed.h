@@ -1,7 +1,7 @@
 // jemalloc seeds each thread's generator with the address of the thread's state, and draws from it
 // where large objects begin and when to read the clock. Each arena has one more, for when to give
 // memory back. The patch narrows those stores to 32 bits, which are equal in all variants, or
-// removes it.
+// removes them.
 #pragma once
 
 #include "ghumvee/image/hooks.h"
