@@ -23,14 +23,9 @@ using Time = std::chrono::steady_clock;
 constexpr auto kWork =
     std::to_array<const char*>({"alone", "threads", "processes", "sharing", "serving"});
 
-int setting(const char* name, int otherwise) {
-  const char* const value = getenv(name);
-  return value != nullptr ? std::stoi(value) : otherwise;
-}
-
 void for_each_seed(int rounds, const std::function<void(Random&)>& play) {
-  const int first = setting("MVEE_TEST_SEED", 1);
-  const int count = setting("MVEE_TEST_ROUNDS", is_full_run() ? 5 * rounds : rounds);
+  const int first = test_setting("MVEE_TEST_SEED", 1);
+  const int count = test_setting("MVEE_TEST_ROUNDS", is_full_run() ? 5 * rounds : rounds);
   for (int seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);

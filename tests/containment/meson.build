@@ -13,7 +13,6 @@ test(
   executable(
     'containment_test',
     'chaos_test.cc', 'mapped_files_test.cc', 'matrix_test.cc', 'races_test.cc', 'ways_test.cc',
-    '../e2e/variants.cc',
     dependencies: harness_dep,
     override_options: one_quick_unit,
   ),

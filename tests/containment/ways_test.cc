@@ -1,6 +1,7 @@
 // Each way out works natively, and is refused or stopped under mvee.
 #include <csignal>
 #include <cstring>
+#include <sstream>
 
 #include "ghumvee/base/error.h"
 #include "loader/stub/offsets.h"
@@ -14,7 +15,9 @@ using Aim = std::function<std::pair<pid_t, uint64_t>(pid_t leader, pid_t started
 Outcome try_way(const Invocation& invocation, const Aim& aim, const Scratch& scratch = Scratch()) {
   Process process(scratch, invocation);
   const auto [pid, address] = aim(std::stoi(process.read_line()), process.pid());
-  process.send(std::to_string(pid) + ' ' + hexadecimal(address) + '\n');
+  std::ostringstream target;
+  target << pid << ' ' << std::hex << address << '\n';
+  process.send(target.str());
   return process.finish();
 }
 

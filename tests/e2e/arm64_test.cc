@@ -85,7 +85,7 @@ TEST(Arm64, RestartsAfterALeak) {
 
 // A symbol gets a counter, and a line a breakpoint.
 TEST(Arm64, RollsBackAfterALeak) {
-  const std::string source = read_file(MVEE_SOURCE_DIRECTORY "/tests/programs/arm64.c");
+  const std::string source = read_file(source_directory() + "/tests/programs/arm64.c");
   const auto line = std::count(source.data(), &source[source.find("char request = 0")], '\n') + 1;
   for (const std::string& place : Words{"serve_request", "arm64.c:" + std::to_string(line)}) {
     const Outcome outcome =

@@ -32,12 +32,18 @@ inline auto routes(std::vector<Route> wanted) {
 
 inline auto all_routes() { return routes({Route::Ptrace, Route::FirstCalls, Route::InProcess}); }
 
-inline Invocation scenario(const std::string& name, const std::string& which,
-                           Route route = Route::FirstCalls, Words options = {}) {
-  Words command = {program(name), which};
+inline Invocation scenario_of(const std::string& path, const std::string& which, Route route,
+                              Words options) {
+  Words command = {path, which};
   if (route == Route::InProcess) command.emplace_back("warm");
   if (route == Route::Ptrace) options.insert(options.end(), {"--ipmon", "off"});
   return {.command = command, .mvee = options};
+}
+
+// Of a program in tests/programs/.
+inline Invocation scenario(const std::string& name, const std::string& which,
+                           Route route = Route::FirstCalls, Words options = {}) {
+  return scenario_of(program(name), which, route, std::move(options));
 }
 
 inline Invocation shell(const std::string& script, const Words& options = {}) {

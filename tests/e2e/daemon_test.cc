@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "tests/e2e/configurations.h"
-#include "tests/e2e/variants.h"
+#include "tests/e2e/harness/variants.h"
 
 namespace mvee::test {
 namespace {

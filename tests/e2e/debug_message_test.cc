@@ -4,7 +4,7 @@
 
 #include "syscalls/abi/isa.h"
 #include "tests/e2e/debug_support.h"
-#include "tests/e2e/variants.h"
+#include "tests/e2e/harness/variants.h"
 
 namespace mvee::test {
 namespace {
@@ -19,12 +19,7 @@ class Message : public testing::TestWithParam<Route> {
 
   // Gives a scenario of trusting.c an address that is right in the leader alone.
   static Outcome mislead(const std::string& which) {
-    const Scratch scratch;
-    Process process(scratch, scenario("trusting", which, GetParam()));
-    std::ostringstream address;
-    address << std::hex << address_of(program("trusting"), std::stoi(process.read_line())) << '\n';
-    process.send(address.str());
-    return process.finish();
+    return run_with_image_address(Scratch(), scenario("trusting", which, GetParam()));
   }
 };
 

@@ -1,9 +1,8 @@
 // A memory error is stopped before anything leaves. Each test also shows the harm natively.
 #include <csignal>
-#include <sstream>
 
 #include "tests/e2e/configurations.h"
-#include "tests/e2e/variants.h"
+#include "tests/e2e/harness/variants.h"
 
 namespace mvee::test {
 namespace {
@@ -149,11 +148,7 @@ TEST(LeakWithOneVariant, GoesThrough) {
 // Gives a scenario of trusting.c an address that is right in the leader.
 Outcome run_with_leaders_address(const Invocation& invocation) {
   const Scratch scratch;
-  Process process(scratch, invocation);
-  std::ostringstream address;
-  address << std::hex << address_of(invocation.command[0], std::stoi(process.read_line())) << '\n';
-  process.send(address.str());
-  Outcome outcome = process.finish();
+  Outcome outcome = run_with_image_address(scratch, invocation);
   EXPECT_THAT(scratch.snapshot(), IsEmpty());
   return outcome;
 }

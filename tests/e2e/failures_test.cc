@@ -1,15 +1,13 @@
 // mvee's own ways out: each has its status, a message that names the cause, and a report.
 #include <elf.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <csignal>
 
 #include "ghumvee/base/error.h"
 #include "tests/e2e/configurations.h"
+#include "tests/e2e/harness/failing_calls.h"
 
 namespace mvee::test {
 namespace {
@@ -81,17 +79,7 @@ TEST(Help, GoesToStandardOutput) {
 }
 
 // As a container's profile would.
-void forbid_ptrace() {
-  auto code = std::to_array<sock_filter>({
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  });
-  const sock_fprog filter{code.size(), code.data()};
-  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up privileges");
-  check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "install a filter");
-}
+void forbid_ptrace() { fail_call(SYS_ptrace, EPERM); }
 
 TEST(ForbiddenPtrace, IsNamedAndNothingRuns) {
   Invocation invocation = shell("echo ran");

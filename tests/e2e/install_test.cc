@@ -9,14 +9,13 @@ Words tool_environment() { return {std::string("PATH=") + getenv("PATH")}; }
 
 TEST(Install, GivesAnMveeThatNeedsNothingFromTheCheckout) {
   const Scratch scratch;
-  const Outcome install =
-      run(scratch, {.command = {"meson", "install", "--no-rebuild", "-C", MVEE_BUILD_DIRECTORY,
-                                "--destdir", scratch.path()},
-                    .environment = tool_environment()});
+  const Outcome install = run(scratch, {.command = {"meson", "install", "--no-rebuild", "-C",
+                                                    build_directory(), "--destdir", scratch.path()},
+                                        .environment = tool_environment()});
   ASSERT_EQ(install.status, 0) << install;
 
   const std::string installed = scratch.path() + MVEE_INSTALLED_PATH;
-  EXPECT_EQ(read_file(installed).find(MVEE_SOURCE_DIRECTORY "/"), std::string::npos);
+  EXPECT_EQ(read_file(installed).find(source_directory() + "/"), std::string::npos);
   const Outcome outcome =
       run(scratch, {.command = {installed, "--report", "report.json", program("loops"), "getppid"},
                     .user = User::Ordinary});
@@ -25,10 +24,10 @@ TEST(Install, GivesAnMveeThatNeedsNothingFromTheCheckout) {
 }
 
 TEST(RunScript, LeavesInputOutputAndStatusToTheProgram) {
-  if (std::string_view(MVEE_BUILD_DIRECTORY) != MVEE_SOURCE_DIRECTORY "/build") {
+  if (build_directory() != source_directory() + "/build") {
     GTEST_SKIP() << "scripts/run would start a second build in build/";
   }
-  const std::string script = MVEE_SOURCE_DIRECTORY "/scripts/run";
+  const std::string script = source_directory() + "/scripts/run";
   const Outcome outcome = run({.command = {script, "-N", "2", "--", "sh", "-c", "cat; exit 3"},
                                .input = "typed",
                                .environment = tool_environment()});

@@ -1,6 +1,6 @@
 // What each layout keeps apart, read from /proc/PID/maps, for each way to link a program.
 #include "tests/e2e/configurations.h"
-#include "tests/e2e/variants.h"
+#include "tests/e2e/harness/variants.h"
 
 namespace mvee::test {
 namespace {

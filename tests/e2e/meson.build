@@ -1,7 +1,7 @@
 e2e_sources = [
   'daemon_test.cc', 'detection_test.cc', 'failures_test.cc', 'layouts_test.cc', 'limits_test.cc',
   'outside_signals_test.cc', 'real_programs_test.cc', 'scenarios_test.cc', 'terminal.cc',
-  'variants.cc', 'wrapper_test.cc',
+  'wrapper_test.cc',
 ]
 if isa == 'x86_64'
   e2e_sources += [
@@ -15,11 +15,7 @@ endif
 e2e_test = executable(
   'e2e_test',
   e2e_sources,
-  cpp_args: [
-    '-DMVEE_BUILD_DIRECTORY="@0@"'.format(meson.project_build_root()),
-    '-DMVEE_SOURCE_DIRECTORY="@0@"'.format(meson.project_source_root()),
-    '-DMVEE_INSTALLED_PATH="@0@"'.format(get_option('prefix') / get_option('bindir') / 'mvee'),
-  ],
+  cpp_args: '-DMVEE_INSTALLED_PATH="@0@"'.format(get_option('prefix') / get_option('bindir') / 'mvee'),
   dependencies: [harness_dep, json_dep],
   override_options: one_quick_unit,
 )
@@ -43,7 +39,6 @@ endif
 debug_test = executable(
   'debug_test',
   'debug_attach_test.cc', 'debug_log_test.cc', 'debug_message_test.cc', 'debug_probes_test.cc',
-  'variants.cc',
   dependencies: [harness_dep, json_dep],
   override_options: one_quick_unit,
 )

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "tests/e2e/configurations.h"
-#include "tests/e2e/variants.h"
+#include "tests/e2e/harness/variants.h"
 #include "tests/servers/connection.h"
 
 namespace mvee::test {
@@ -12,10 +12,7 @@ namespace {
 
 using servers::Connection;
 
-int request_count() {
-  const char* const chosen = getenv("MVEE_TEST_REQUESTS");
-  return chosen != nullptr ? std::stoi(chosen) : 1000;
-}
+int request_count() { return test_setting("MVEE_TEST_REQUESTS", 1000); }
 
 // No part of it repeats, so that a misplaced piece shows.
 std::string numbered_text(size_t size) {
@@ -50,8 +47,8 @@ class Server : public testing::Test {
     std::filesystem::create_directory(scratch.path("www"));
     scratch.write("www/page", page);
     scratch.write("www/large", large);
-    const Words command = {MVEE_SOURCE_DIRECTORY "/tests/servers/start.sh",
-                           MVEE_BUILD_DIRECTORY "/servers",
+    const Words command = {source_directory() + "/tests/servers/start.sh",
+                           build_directory() + "/servers",
                            name,
                            std::to_string(port),
                            mvee_binary(),

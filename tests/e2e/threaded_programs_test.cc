@@ -67,7 +67,7 @@ class LargeProgram : public testing::Test {
   }
 
   static std::string source(const std::string& name) {
-    return MVEE_SOURCE_DIRECTORY "/tests/programs/" + name;
+    return source_directory() + "/tests/programs/" + name;
   }
 
   void build(const Words& command) {

@@ -11,7 +11,7 @@
 #include <filesystem>
 
 #include "tests/e2e/configurations.h"
-#include "tests/e2e/variants.h"
+#include "tests/e2e/harness/variants.h"
 
 namespace mvee::test {
 namespace {

@@ -1,4 +1,5 @@
 // The kernel patch by itself, with a monitor of a few instructions and no seccomp filter.
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <ucontext.h>

@@ -8,7 +8,6 @@ test(
   'hardening',
   executable(
     'hardening_test', 'kernel_interface_test.cc', 'kernel_patch_test.cc', 'protection_keys_test.cc',
-    '../e2e/variants.cc',
     dependencies: [harness_dep, json_dep],
     override_options: one_quick_unit,
   ),

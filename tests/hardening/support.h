@@ -2,9 +2,6 @@
 #pragma once
 
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -16,29 +13,16 @@
 #include "ipmon/thread_block.h"
 #include "loader/stub/offsets.h"
 #include "tests/e2e/configurations.h"
-#include "tests/e2e/variants.h"
+#include "tests/e2e/harness/failing_calls.h"
+#include "tests/e2e/harness/variants.h"
 
 namespace mvee::test {
 
 inline constexpr uint64_t kGuardedRounds = 400;  // as in guarded.c
 
-inline void fail_call(uint32_t number, uint32_t first_argument, int error) {
-  auto code = std::to_array<sock_filter>({
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 3),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first_argument, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  });
-  const sock_fprog filter{code.size(), code.data()};
-  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up privileges");
-  check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "install a filter");
-}
-
 // These give mvee the answers of a machine that lacks the feature.
-inline void without_keys() { fail_call(SYS_pkey_alloc, 0, ENOSPC); }
-inline void without_patch() { fail_call(SYS_ptrace, ipmon::patch::kRegister, EIO); }
+inline void without_keys() { fail_call(SYS_pkey_alloc, ENOSPC); }
+inline void without_patch() { fail_call(SYS_ptrace, EIO, ipmon::patch::kRegister); }
 
 inline bool doctor_finds(const std::string& feature, const std::function<void()>& prepare = {}) {
   const Outcome outcome = run({.command = {mvee_binary(), "doctor", "--json"}, .prepare = prepare});

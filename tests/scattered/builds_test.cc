@@ -117,7 +117,8 @@ TEST(PaddedBuilds, ComputeWhatThePlainOneDoes) {
       "$0" -fmvee-variants=2 -O2 -g -Wall -Werror -Wno-stringop-overread -fchecking -fPIE -c "$1" -o objects.o
       "$0" -fmvee-variants=2 -pie objects.o -oobjects
       ! cmp -s objects objects.1)sh",
-                                MVEE_BUILD "/mvee-c++", MVEE_SOURCE "/tests/scattered/objects.cc"},
+                                build_directory() + "/mvee-c++",
+                                source_directory() + "/tests/scattered/objects.cc"},
                     .timeout = std::chrono::minutes(5)});
   ASSERT_EQ(compiled.status, 0) << compiled;
   const Outcome outcome = run(
@@ -138,7 +139,7 @@ TEST(PaddedBuilds, NeedSensibleOptions) {
   for (const auto& [option, cause] : {std::pair{"-fmvee-variant=8", "from 0 to 7"},
                                       {"-fmvee-variants=", "from 1 to 8"},
                                       {"-fmvee-variants=2", "needs -o"}}) {
-    const Outcome outcome = run({.command = {MVEE_BUILD "/mvee-cc", option, "main.c"}});
+    const Outcome outcome = run({.command = {build_directory() + "/mvee-cc", option, "main.c"}});
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr(cause));
   }

@@ -94,9 +94,10 @@ TEST_P(ScatteredServer, ServesPages) {
   scratch.write("www/small", small);
   scratch.write("www/large", large);
   const uint16_t port = servers::free_port();
-  Process server(scratch, {.command = {MVEE_SOURCE "/tests/servers/start.sh", MVEE_BUILD "/servers",
-                                       GetParam(), std::to_string(port), mvee_binary(), "--layout",
-                                       "scattered", "--report", scratch.report_path(), "--"},
+  Process server(scratch, {.command = {source_directory() + "/tests/servers/start.sh",
+                                       build_directory() + "/servers", GetParam(),
+                                       std::to_string(port), mvee_binary(), "--layout", "scattered",
+                                       "--report", scratch.report_path(), "--"},
                            .timeout = std::chrono::minutes(5)});
   for (int client = 0; client < 10; ++client) {
     servers::Connection connection(port);

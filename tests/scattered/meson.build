@@ -56,10 +56,6 @@ test(
   'scattered',
   executable(
     'scattered_test', 'builds_test.cc', 'layout_test.cc', 'plan_test.cc',
-    cpp_args: [
-      '-DMVEE_SOURCE="@0@"'.format(meson.project_source_root()),
-      '-DMVEE_BUILD="@0@"'.format(meson.project_build_root()),
-    ],
     dependencies: [harness_dep, loader_dep],
     override_options: one_quick_unit,
   ),

@@ -29,9 +29,9 @@ class Compiler : public testing::Test {
   }
 
   Outcome shell(const std::string& script) {
-    return run(scratch_,
-               {.command = {"sh", "-ec", script},
-                .environment = {"PATH=" MVEE_BUILD ":/usr/bin:/bin", "SOURCE=" MVEE_SOURCE}});
+    return run(scratch_, {.command = {"sh", "-ec", script},
+                          .environment = {"PATH=" + build_directory() + ":/usr/bin:/bin",
+                                          "SOURCE=" + source_directory()}});
   }
 
   std::string output_of(const std::string& script) {

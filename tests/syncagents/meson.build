@@ -38,10 +38,6 @@ test(
   'syncagents',
   executable(
     'syncagents_test', 'compiler_test.cc', 'modes_test.cc', 'order_test.cc',
-    cpp_args: [
-      '-DMVEE_SOURCE="@0@"'.format(meson.project_source_root()),
-      '-DMVEE_BUILD="@0@"'.format(meson.project_build_root()),
-    ],
     dependencies: [harness_dep, image_dep],
     override_options: one_quick_unit,
   ),

@@ -23,11 +23,6 @@ inline std::string cache_home() {
 
 inline std::string runtime_folder() { return cache_home() + "/mvee/runtime"; }
 
-inline int repeats() {
-  const char* const count = getenv("MVEE_TEST_REPEATS");
-  return count ? std::stoi(count) : 1;
-}
-
 class WithRuntime : public testing::Test {
  protected:
   void SetUp() override {

@@ -7,14 +7,9 @@
 namespace mvee::test {
 namespace {
 
-int variable(const char* name, int otherwise) {
-  const char* const value = getenv(name);
-  return value ? std::stoi(value) : otherwise;
-}
-
 std::vector<std::jthread> start_busy_loops() {
   std::vector<std::jthread> loops;
-  if (variable("MVEE_TEST_BUSY", 0) == 0) return loops;
+  if (test_setting("MVEE_TEST_BUSY", 0) == 0) return loops;
   while (loops.size() < std::thread::hardware_concurrency()) {
     loops.emplace_back([](const std::stop_token& token) {
       while (!token.stop_requested()) {
@@ -35,7 +30,14 @@ std::string programs_stderr(const Outcome& outcome) {
 
 }  // namespace
 
-bool is_full_run() { return variable("MVEE_TEST_FULL", 0) != 0; }
+int test_setting(const char* name, int otherwise) {
+  const char* const value = getenv(name);
+  return value != nullptr ? std::stoi(value) : otherwise;
+}
+
+int repeats() { return test_setting("MVEE_TEST_REPEATS", 1); }
+
+bool is_full_run() { return test_setting("MVEE_TEST_FULL", 0) != 0; }
 
 Outcome expect_as_native(const Invocation& invocation, int status) {
   const Scratch scratch;
@@ -48,9 +50,8 @@ Outcome expect_as_native(const Invocation& invocation, int status) {
   Invocation monitored = invocation;
   monitored.mvee = invocation.mvee.value_or(Words());
   const auto busy_loops = start_busy_loops();
-  const int repeats = variable("MVEE_TEST_REPEATS", 1);
   Outcome outcome;
-  for (int round = 1; round <= repeats && !testing::Test::HasFailure(); ++round) {
+  for (int round = 1; round <= repeats() && !testing::Test::HasFailure(); ++round) {
     SCOPED_TRACE("round " + std::to_string(round) + " under mvee " +
                  testing::PrintToString(*monitored.mvee));
     scratch.clear();

@@ -8,6 +8,11 @@
 
 namespace mvee::test {
 
+// The number in that variable of the environment.
+int test_setting(const char* name, int otherwise);
+
+int repeats();
+
 // Whether slow tests are wanted too, as MVEE_TEST_FULL=1 says.
 bool is_full_run();
 

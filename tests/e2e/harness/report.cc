@@ -17,7 +17,7 @@ void read_optional(const Json& object, const char* key, Value& value) {
 }
 
 Report::Gap read_gap(const Json& json) {
-  Report::Gap gap{.code = json.at("code"), .message = json.at("message")};
+  Report::Gap gap{.code = json.at("code")};
   read_optional(json, "path", gap.path);
   return gap;
 }

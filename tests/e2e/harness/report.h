@@ -11,7 +11,7 @@ namespace mvee::test {
 
 struct Report {
   struct Gap {
-    std::string code, path, message;
+    std::string code, path;
   };
   struct Divergence {
     std::string call, argument, hint;  // empty where the report has none

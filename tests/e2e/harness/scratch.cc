@@ -73,9 +73,13 @@ std::string read_file(const std::string& path) {
   return std::move(bytes).str();
 }
 
+std::string source_directory() { return MVEE_SOURCE_DIRECTORY; }
+
+std::string build_directory() { return MVEE_BUILD_DIRECTORY; }
+
 std::string built(const std::string& path_in_build_directory) {
   static const Scratch kCopies;
-  const fs::path original = fs::path(MVEE_BUILD_DIRECTORY) / path_in_build_directory;
+  const fs::path original = fs::path(build_directory()) / path_in_build_directory;
   std::string copy = kCopies.path(original.filename());
   if (fs::copy_file(original, copy, fs::copy_options::skip_existing)) chmod(copy.c_str(), 0755);
   return copy;

@@ -35,6 +35,9 @@ class Scratch {
 
 std::string read_file(const std::string& path);
 
+std::string source_directory();
+std::string build_directory();
+
 // Copies of built files, since an ordinary user may have no way into the checkout.
 std::string built(const std::string& path_in_build_directory);
 std::string program(const std::string& name);  // from tests/programs/

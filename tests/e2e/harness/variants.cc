@@ -1,4 +1,4 @@
-#include "tests/e2e/variants.h"
+#include "tests/e2e/harness/variants.h"
 
 #include <filesystem>
 #include <fstream>
@@ -48,6 +48,14 @@ uint64_t address_of(const std::string& path, pid_t pid) {
     if (mapping.line.ends_with(path)) return mapping.start;
   }
   throw Failure(path + " is not mapped in " + std::to_string(pid));
+}
+
+Outcome run_with_image_address(const Scratch& scratch, const Invocation& invocation) {
+  Process process(scratch, invocation);
+  std::ostringstream address;
+  address << std::hex << address_of(invocation.command[0], std::stoi(process.read_line())) << '\n';
+  process.send(address.str());
+  return process.finish();
 }
 
 std::vector<pid_t> variants_of(pid_t leader, pid_t monitor) {
