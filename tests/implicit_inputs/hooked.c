@@ -1,10 +1,8 @@
 // Functions that turn addresses into data, and that only .symtab names.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "tests/programs/filter.h"
 #include "tests/programs/scenario.h"
 
 #define FUNCTION(name, code) \
@@ -82,16 +80,8 @@ static void tasks(void) {
 }
 
 static void confined(void) {
-  struct sock_filter code[] = {
-      BPF_STMT(BPF_LD | BPF_ABS, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_getppid, 0, 1),
-      BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
-  };
-  const struct sock_fprog filter = {COUNT(code), code};
   use(tiny);
-  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  deny_call(SYS_getppid, SECCOMP_RET_ERRNO | EPERM);
   use(tiny);
   CHECK_FAILS(syscall(SYS_getppid), EPERM);
 }

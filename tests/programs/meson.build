@@ -6,8 +6,8 @@ programs = {
   'inputs_static': ['inputs', ['-static-pie']],
 }
 foreach name : [
-  'awkward', 'confined', 'crowds', 'generated_code', 'hold', 'inherited', 'inputs', 'leaks', 'locks',
-  'loops', 'processes', 'serving', 'sharing', 'signals', 'threads', 'timers', 'trusting',
+  'awkward', 'confined', 'crowds', 'debuggee', 'generated_code', 'hold', 'inherited', 'inputs', 'leaks',
+  'locks', 'loops', 'processes', 'serving', 'sharing', 'signals', 'threads', 'timers', 'trusting',
 ]
   programs += {name: [name, ['-pie']]}
 endforeach
@@ -34,11 +34,4 @@ test_programs += executable(
   override_options: ['optimization=1'],
 )
 
-test_programs += executable(
-  'debuggee', 'debuggee.c',
-  c_args: ['-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-fPIE', '-g', '-Wno-unused-parameter'],
-  link_args: '-pie',
-  include_directories: root_include,
-  override_options: ['optimization=1'],
-)
 test_programs += shared_module('debuggee_plugin', 'debuggee_plugin.c', c_args: '-g')

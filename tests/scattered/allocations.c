@@ -1,14 +1,12 @@
 // Correct uses of the heap and of mappings, which must work under the scattered layout.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <x86intrin.h>
 
 #include "syncagents/include/mvee/implicit_input.h"
+#include "tests/programs/filter.h"
 #include "tests/programs/scenario.h"
 
 static int is_all(const unsigned char* bytes, size_t size, unsigned char value) {
@@ -173,15 +171,7 @@ static void queue_heap_pointer_and_int(void) {
 }
 
 static void allocate_under_filter(void) {
-  struct sock_filter code[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  };
-  const struct sock_fprog program = {COUNT(code), code};
-  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+  deny_call(SYS_madvise, SECCOMP_RET_KILL_PROCESS);
   for (int count = 0; count < 1000; ++count) CHECK(malloc(100000) != NULL);
 }
 
