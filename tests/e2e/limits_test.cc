@@ -27,8 +27,6 @@ TEST(PollingLoop, ThatChangesStateEndsAtTheStallTimeout) {
       scenario("locks", "spin_and_count", Route::FirstCalls, {"--stall-timeout", "1"});
   EXPECT_EQ(run(natively(invocation)).status, 0);
   const Outcome outcome = run(invocation);
-  // The other thread may have finished before the loop began.
-  if (outcome.status == 0) return;
   EXPECT_EQ(outcome.status, 122) << outcome;
   EXPECT_EQ(outcome.report.result, "stalled");
 }

@@ -74,15 +74,21 @@ SEPARATE static void leak_with_smashed_stack(void) {
   _exit(write(STDOUT_FILENO, &address, sizeof address) != sizeof address);
 }
 
+static volatile int is_waiting;
+
 SEPARATE static void* wait_forever(void* unused) {
+  is_waiting = 1;
   for (;;) pause();
   return unused;
 }
 
+static void start_waiting_thread(void) {
+  start_thread(wait_forever, NULL);
+  while (!is_waiting) usleep(1000);
+}
+
 SEPARATE static void leak_beside_thread(void) {
-  pthread_t thread;
-  CHECK(pthread_create(&thread, NULL, wait_forever, NULL) == 0);
-  usleep(10000);
+  start_waiting_thread();
   print_in_handler(0);
 }
 
@@ -203,9 +209,7 @@ static void note_signal(int signal) { is_told = 1; }
 
 SEPARATE static void await_line(void) {
   char byte = 0;
-  pthread_t thread;
-  CHECK(pthread_create(&thread, NULL, wait_forever, NULL) == 0);
-  usleep(10000);
+  start_waiting_thread();
   printf("%d\n", getpid());
   CHECK(read(STDIN_FILENO, &byte, 1) == 1);
   printf("got %c\n", byte);

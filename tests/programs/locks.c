@@ -177,11 +177,17 @@ static void spin_on_the_clock(void) {
   result_of(other);
 }
 
+static volatile unsigned long spins;
+
+static void* advance_stage_once_spinning(void* unused) {
+  while (spins == 0) usleep(1000);
+  return advance_stage(NULL);
+}
+
 // It looks like a long computation, so the other thread never gets its turn under the monitor.
 static void spin_and_count(void) {
-  const pthread_t other = start_thread(advance_stage, NULL);
-  for (volatile unsigned long spins = 0; stage == 0; ++spins) {
-  }
+  const pthread_t other = start_thread(advance_stage_once_spinning, NULL);
+  while (stage == 0) ++spins;
   result_of(other);
 }
 
