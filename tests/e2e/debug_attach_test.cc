@@ -99,7 +99,7 @@ TEST(InspectRefuses, AnotherUser) {
 }
 
 TEST(InspectRefuses, TheMonitoredProgram) {
-  const Outcome outcome = run(shell("sleep 0.1; " + mvee_binary() + " inspect $PPID"));
+  const Outcome outcome = run(shell(mvee_binary() + " inspect $PPID; exit"));
   EXPECT_EQ(outcome.out, "");
   EXPECT_THAT(outcome.err, is_message_about("not from within its program"));
 }
