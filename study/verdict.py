@@ -27,12 +27,13 @@ class Report(BaseModel):
     calls: Calls
     gaps: list[Gap]
     divergences: list[Divergence]
+    divergences_omitted: int = 0
 
     def add_to(self, measurement: Measurement) -> None:
         measurement.calls = self.calls
         measurement.threads = self.threads
         measurement.gaps = sorted({gap.code for gap in self.gaps})
-        measurement.recovered_divergences = len(self.divergences)
+        measurement.recovered_divergences = len(self.divergences) + self.divergences_omitted
 
 
 def describe_status(status: int) -> str:

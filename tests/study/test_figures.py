@@ -4,6 +4,7 @@ from study.ratios import estimate
 from study.records import Measurement, Run
 from study.suite import Suite
 from study.summary import summarise
+from study.verdict import Report
 
 
 def runs_of(benchmark, configuration, times):
@@ -41,3 +42,17 @@ def test_neither_warm_ups_nor_a_benchmark_that_diverges_late_reach_the_mean():
     assert (mean.ratio.value, mean.left_out) == (pytest.approx(4), ["c"])
     assert (summary.results[-1].outcome, summary.results[-1].median_seconds) == ("diverged", None)
     assert not summary.succeeded
+
+
+def test_recovered_divergences_count_although_the_report_omits_them():
+    report = Report(
+        result="exited",
+        threads="serial",
+        calls={"monitored": 1, "in_process": 0},
+        gaps=[],
+        divergences=[{"recovered": True}] * 20,
+        divergences_omitted=980,
+    )
+    measurement = Measurement(seconds=1, digests={})
+    report.add_to(measurement)
+    assert measurement.recovered_divergences == 1000
