@@ -1,6 +1,8 @@
 #include "ghumvee/recovery/checkpointer.h"
 
 #include <linux/close_range.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <cmath>
@@ -23,8 +25,11 @@ constexpr uint64_t kPassesAfterFailure = 100;
 bool outdates_checkpoints(uint64_t number, const syscalls::Arguments& args) {
   constexpr auto kCalls = std::to_array<uint64_t>(
       {SYS_execve, SYS_execveat, SYS_exit_group, SYS_chroot, SYS_pivot_root, SYS_setns, SYS_unshare,
-       SYS_setuid, SYS_setgid, SYS_setreuid, SYS_setregid, SYS_setresuid, SYS_setresgid});
+       SYS_setuid, SYS_setgid, SYS_setreuid, SYS_setregid, SYS_setresuid, SYS_setresgid,
+       SYS_setfsuid, SYS_setfsgid, SYS_setgroups, SYS_capset, SYS_landlock_restrict_self});
   return std::ranges::count(kCalls, number) != 0 ||
+         (number == SYS_seccomp && args[0] <= SECCOMP_SET_MODE_FILTER) ||
+         (number == SYS_prctl && args[0] == PR_SET_SECCOMP) ||
          (number == SYS_close_range && (args[2] & CLOSE_RANGE_UNSHARE) != 0);
 }
 

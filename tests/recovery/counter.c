@@ -176,6 +176,7 @@ __attribute__((noinline)) int handle(int fd) {
   } else if (line[0] != 0x17) { /* a record of TLS just gets its "ok" */
     if (strncmp(line, "havoc", 5) == 0) havoc(strstr(line, "fork") != NULL);
     if (strcmp(line, "deafen\n") == 0) close(3);
+    if (strcmp(line, "demote\n") == 0) syscall(SYS_setfsuid, 65534);
     count += 1000;
     leaks = 1;
   }

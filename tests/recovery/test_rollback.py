@@ -260,7 +260,11 @@ def test_a_location_that_is_never_reached(server: Server, location: str, problem
 
 @pytest.mark.parametrize(
     ("mode", "line", "reason"),
-    [("shared", "leak", "shared memory"), ("accept", "deafen", "has been closed since")],
+    [
+        ("shared", "leak", "shared memory"),
+        ("accept", "deafen", "has been closed since"),
+        ("accept", "demote", "no checkpoint since setfsuid"),
+    ],
 )
 def test_what_cannot_be_rolled_back_is_restarted(
     server: Server, mode: str, line: str, reason: str
