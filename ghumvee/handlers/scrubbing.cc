@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include <cstring>
+
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/hidden_memory.h"
 #include "ghumvee/tracee/lending.h"
@@ -13,6 +15,7 @@
 namespace mvee {
 namespace {
 
+using syscalls::abi::ControlHeader;
 using syscalls::abi::IoVector;
 using syscalls::abi::MessageHeader;
 
@@ -40,10 +43,20 @@ bool leads_to_monitored_process(const Thread& thread) {
 
 struct Message {
   std::vector<uint8_t> data;
-  std::vector<uint8_t> control;  // without its padding
+  std::vector<uint8_t> control;  // with zeros for its padding
 };
 
-// The record has the parts of the data first, and then those of the control messages.
+void clear_padding(std::span<uint8_t> control) {
+  for (ControlHeader header; control.size() >= sizeof header;) {
+    std::memcpy(&header, control.data(), sizeof header);
+    if (header.length < sizeof header || header.length > control.size()) return;  // refused later
+    const size_t next = std::min<size_t>(CMSG_ALIGN(header.length), control.size());
+    std::ranges::fill(control.first(next).subspan(header.length), 0);
+    control = control.subspan(next);
+  }
+  std::ranges::fill(control, 0);
+}
+
 std::optional<Message> read_message(const Thread& thread, unsigned variant) {
   const Memory memory = thread.memory(variant);
   const auto header = memory.get<MessageHeader>(thread.args(variant)[kMessageArgument]);
@@ -51,7 +64,6 @@ std::optional<Message> read_message(const Thread& thread, unsigned variant) {
       header->vector_count > syscalls::abi::kIoVectorMax) {
     return std::nullopt;
   }
-  const Range control = Range{0, header->control_length}.shifted(header->control);
   std::vector<IoVector> vectors(header->vector_count);
   if (!memory.read(header->vectors, vectors.data(), vectors.size() * sizeof vectors[0])) {
     return std::nullopt;
@@ -69,13 +81,8 @@ std::optional<Message> read_message(const Thread& thread, unsigned variant) {
       return std::nullopt;
     }
   }
-  for (const Piece& piece : thread.arrivals[variant].record.pieces()) {
-    if (piece.item.kind == replication::Item::Kind::Bytes &&
-        control.contains(piece.source, piece.item.value) &&
-        !append(message.control, piece.source, piece.item.value)) {
-      return std::nullopt;
-    }
-  }
+  if (!append(message.control, header->control, header->control_length)) return std::nullopt;
+  clear_padding(message.control);
   return message;
 }
 
@@ -90,8 +97,8 @@ bool is_part_of_address(const Thread& thread, const std::vector<Message>& messag
   return true;
 }
 
-// The data that all variants agree on, once scrubbed.
-std::optional<std::vector<uint8_t>> scrubbed_data(Thread& thread) {
+// What all variants agree on, once scrubbed.
+std::optional<Message> scrubbed_message(Thread& thread) {
   if (!thread.run.settings.scrub_messages || thread.arrivals[0].number != SYS_sendmsg ||
       !leads_to_monitored_process(thread) || !ensure_staging(thread)) {
     return std::nullopt;
@@ -117,32 +124,26 @@ std::optional<std::vector<uint8_t>> scrubbed_data(Thread& thread) {
       for (Message& message : messages) message.data[index] = 0;
     }
   }
-  return std::move(data);
+  return std::move(messages[0]);
 }
 
 // InputCopies cannot serve, since the data is not the program's, and may have been cut short.
-int64_t send_scrubbed(Thread& thread, std::span<const uint8_t> data) {
+int64_t send_scrubbed(Thread& thread, const Message& message) {
   thread.run.observer.gap(
       {"scrubbed", thread.process->path,
        "it sent parts of addresses to another monitored process, which got zeros instead"},
       false);
   const Memory memory = thread.leader().memory();
   syscalls::Arguments args = thread.args();
-  MessageHeader header =
-      memory.get<MessageHeader>(args[kMessageArgument]).value_or(MessageHeader{});
-  const uint64_t control = thread.staging + offsetof(Staged, control);
-  if (header.control_length > kLongestControl ||
-      !memory.move(control, header.control, header.control_length)) {
-    return -EFAULT;
-  }
-  const IoVector vector{thread.staging + sizeof(Staged), data.size()};
-  header = {.vectors = thread.staging + offsetof(Staged, vector),
-            .vector_count = 1,
-            .control = control,
-            .control_length = header.control_length};
+  const IoVector vector{thread.staging + sizeof(Staged), message.data.size()};
+  const MessageHeader header{.vectors = thread.staging + offsetof(Staged, vector),
+                             .vector_count = 1,
+                             .control = thread.staging + offsetof(Staged, control),
+                             .control_length = message.control.size()};
   memory.put(thread.staging, header);
   memory.put(header.vectors, vector);
-  memory.write(vector.base, data.data(), data.size());
+  memory.write(header.control, message.control.data(), message.control.size());
+  memory.write(vector.base, message.data.data(), message.data.size());
   args[kMessageArgument] = thread.staging;
   return run_blocking(thread, SYS_sendmsg, args);
 }
@@ -150,10 +151,10 @@ int64_t send_scrubbed(Thread& thread, std::span<const uint8_t> data) {
 }  // namespace
 
 bool scrub_message(Thread& thread) {
-  std::optional<std::vector<uint8_t>> scrubbed = scrubbed_data(thread);
+  std::optional<Message> scrubbed = scrubbed_message(thread);
   if (!scrubbed) return false;
-  thread.arrivals[0].send_instead = [&thread, data = std::move(*scrubbed)] {
-    return send_scrubbed(thread, data);
+  thread.arrivals[0].send_instead = [&thread, message = std::move(*scrubbed)] {
+    return send_scrubbed(thread, message);
   };
   return true;
 }
