@@ -8,13 +8,13 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <sstream>
 #include <vector>
 
 #include "ghumvee/base/error.h"
 #include "ghumvee/base/files.h"
+#include "ghumvee/base/parse_number.h"
 
 namespace mvee::remote {
 namespace {
@@ -119,14 +119,12 @@ Endpoint Endpoint::parse(std::string_view text) {
     return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_' ||
            (has_brackets && letter == ':');
   };
-  Endpoint endpoint{std::string(host)};
-  const auto [stop, error] = std::from_chars(port.begin(), port.end(), endpoint.port);
-  if (host.empty() || host.front() == '-' || !std::ranges::all_of(host, is_allowed) ||
-      error != std::errc() || stop != port.end()) {
+  const auto number = parse_number<uint16_t>(port);
+  if (host.empty() || host.front() == '-' || !std::ranges::all_of(host, is_allowed) || !number) {
     throw Failure(fmt::format(
         "must be HOST:PORT, such as node1:7400, 10.0.0.2:7400 or [::1]:7400, not '{}'", text));
   }
-  return endpoint;
+  return {std::string(host), *number};
 }
 
 void tune_connection(const Descriptor& socket) {

@@ -1,6 +1,3 @@
-# Apart, since its fuzzer is built from these sources.
-wire_sources = files('wire.cc')
-
 # mvee is linked statically, and openssl_start.cc says why these symbols are replaced.
 openssl_dep = declare_dependency(
   dependencies: dependency('openssl', static: true, version: '>=3.0'),
@@ -13,7 +10,6 @@ endpoint_lib = static_library('endpoint', 'endpoint.cc', dependencies: base_dep)
 remote_dep = declare_dependency(
   link_with: static_library(
     'remote',
-    wire_sources,
     'cluster.cc',
     'dialect.cc',
     'digest.cc',
@@ -35,6 +31,7 @@ remote_dep = declare_dependency(
     'store.cc',
     'tls.cc',
     'verdicts.cc',
+    'wire.cc',
     link_with: endpoint_lib,
     dependencies: [recovery_dep, translation_dep, openssl_dep],
   ),

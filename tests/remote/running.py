@@ -33,6 +33,7 @@ def run(options: list[str], command: list[str], folder: Path, stdin: bytes = b""
         cwd=folder,
         timeout=PATIENCE,
         check=False,
+        process_group=0,
     )
     parsed = json.loads(report.read_text()) if report.exists() else None
     return Outcome(done.returncode, done.stdout, done.stderr.decode(errors="replace"), parsed)
@@ -40,7 +41,13 @@ def run(options: list[str], command: list[str], folder: Path, stdin: bytes = b""
 
 def natively(command: list[str], folder: Path, stdin: bytes = b"") -> tuple[int, bytes]:
     done = subprocess.run(
-        command, input=stdin, capture_output=True, cwd=folder, timeout=PATIENCE, check=False
+        command,
+        input=stdin,
+        capture_output=True,
+        cwd=folder,
+        timeout=PATIENCE,
+        check=False,
+        process_group=0,  # An orphaned group, as under meson, ignores SIGTSTP.
     )
     return done.returncode, done.stdout
 
