@@ -62,6 +62,7 @@ void hand_builds_to_nodes(Options& options) {
 void settle_remote_options(Options& options) {
   Settings& settings = options.settings;
   const size_t count = options.remote.nodes.size();
+  if (count == 0 && options.remote.key_file) throw Failure("--key-file needs --remote");
   if (count == 0) return;
   if (!options.remote.key_file) throw Failure("--remote needs --key-file");
   if (count >= settings.variants) {

@@ -107,6 +107,7 @@ void Cluster::supply(const Node& node, const Bytes& digest) {
     encode(Chunk{digest, std::move(data)}, frame);
     send(node, frame);
   }
+  if (run.settings.stall_timeout) node.link->linger();
   --suppliers_;
 }
 

@@ -36,6 +36,8 @@ class Cluster {
   [[nodiscard]] bool has_foreign_nodes() const { return has_foreign_nodes_; }
   // If set, the user has been told, and the run is being ended.
   [[nodiscard]] bool is_lost() const { return is_lost_; }
+  // A node that takes none of the file loses its link, so this does not hold for ever.
+  [[nodiscard]] bool is_sending_file() const { return suppliers_ != 0; }
 
   // A link that fails is noticed by its reader.
   static void send(const Node& node, std::string_view frames);

@@ -22,7 +22,8 @@ class Link {
   // For any thread.
   void send(const Message& message);
   void send_frames(std::string_view frames) { tls_.write(frames); }
-  // For a sender that is about to exit: returns once the message has had the time to arrive.
+  void linger() const { tls_.linger(); }
+  // For a sender that is about to exit: closing a socket may drop what it has yet to send.
   void send_last(const Message& message);
   // Nothing if the peer has closed the link.
   std::optional<Message> receive();

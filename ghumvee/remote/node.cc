@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <filesystem>
+
 #include "ghumvee/debug/text.h"
 #include "ghumvee/image/object.h"
 #include "ghumvee/remote/endpoint.h"
@@ -41,7 +43,7 @@ void prepare_to_host() {
 }
 
 [[noreturn]] void host(Descriptor socket, const Bytes& key, Descriptor is_stranger,
-                       const std::function<void(Settings&)>& adapt) {
+                       std::string folder, const std::function<void(Settings&)>& adapt) {
   const std::string peer = peer_name_of(socket);
   std::optional<Link> link;
   try {
@@ -54,7 +56,7 @@ void prepare_to_host() {
       throw Failure("it has sent a garbled message: that type is out of place");
     }
     prepare_to_host();
-    Session(*link, peer, std::get<Setup>(std::move(*first)), adapt).serve();
+    Session(*link, peer, std::get<Setup>(std::move(*first)), std::move(folder), adapt).serve();
   } catch (const std::exception& failure) {
     say({fmt::format("{}: refused: {}", peer, failure.what())});
     try {
@@ -100,14 +102,19 @@ class Listener {
     }
     forget_known_peers();
     for (const Stranger& stranger : strangers_) kill(stranger.pid, SIGKILL);
-    for (const pid_t pid : sessions_) kill(pid, SIGTERM);
+    for (const auto& [pid, folder] : sessions_) {
+      kill(pid, SIGTERM);
+      kill(pid, SIGCONT);
+    }
     reap(0);
   }
 
  private:
   void reap(int options) {
     for (pid_t pid = 0; !sessions_.empty() && (pid = waitpid(-1, nullptr, options)) > 0;) {
-      sessions_.erase(pid);
+      std::error_code ignored;  // a session removes its folder itself, unless it is killed
+      if (const auto session = sessions_.extract(pid))
+        std::filesystem::remove_all(session.mapped(), ignored);
       std::erase_if(strangers_, [&](const Stranger& stranger) { return stranger.pid == pid; });
     }
   }
@@ -131,27 +138,29 @@ class Listener {
       strangers_.pop_front();
     }
     const pid_t listener = getpid();
+    std::string folder = Store::choose_folder();
     const pid_t pid = fork();
     if (pid < 0) return say({"cannot start a session: " + error_text(errno)});
     if (pid != 0) {
-      sessions_.insert(pid);
+      sessions_.emplace(pid, std::move(folder));
       return strangers_.push_back({pid, std::move(reader)});
     }
+    setpgid(0, 0);  // whether a terminal's signal ends the node is for the listener to decide
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != listener) _exit(kExitFailure);
     socket_ = Descriptor();
     signals_ = Descriptor();
     reader = Descriptor();
     strangers_.clear();
-    host(std::move(socket), key_, std::move(writer), adapt_);
+    host(std::move(socket), key_, std::move(writer), std::move(folder), adapt_);
   }
 
   Descriptor socket_;
   Descriptor signals_;
   const Bytes key_;
   const std::function<void(Settings&)>& adapt_;
-  std::set<pid_t> sessions_;
-  std::deque<Stranger> strangers_;  // oldest first
+  std::map<pid_t, std::string> sessions_;  // with their folders
+  std::deque<Stranger> strangers_;         // oldest first
 };
 
 }  // namespace

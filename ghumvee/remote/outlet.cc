@@ -243,6 +243,7 @@ void Outlet::acknowledge(size_t node, uint64_t ticket) {
 
 void Outlet::look_for_stall() {
   const auto& timeout = cluster_.run.settings.stall_timeout;
+  if (timeout && cluster_.is_sending_file()) last_progress_ = Clock::now();
   if (!timeout || pending_.empty() || Clock::now() - last_progress_ < *timeout) return;
   const size_t node = std::ranges::min_element(acknowledged_) - acknowledged_.begin();
   accept_verdict(node, stall_verdict(cluster_.nodes()[node].variant, block_.token.owner()));

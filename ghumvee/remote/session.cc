@@ -43,14 +43,14 @@ std::optional<uint64_t> stream_of(const Message& message) {
 
 }  // namespace
 
-Session::Session(Link& link, std::string peer, Setup setup,
+Session::Session(Link& link, std::string peer, Setup setup, std::string folder,
                  const std::function<void(Settings&)>& adapt)
     : link_(link),
       peer_(std::move(peer)),
       setup_(std::move(setup)),
       dialect_(make_dialect(link.peer(), setup_)),
       run_(settings_for(setup_, *dialect_, adapt), *this),
-      store_(link) {
+      store_(link, std::move(folder)) {
   run_.origin = this;
   if (dialect_->is_foreign()) run_.code.drop_seeds();
   run_.on_job_stop = [](int) {};
@@ -120,6 +120,8 @@ void Session::read_link() {
     while (std::optional<Message> message = link_.receive()) receive(std::move(*message));
     store_.remove_all();
     _exit(0);
+  } catch (const CannotStore& failure) {
+    complain(failure.what());
   } catch (const std::exception& failure) {
     end(failure.what(), "the node says of this mvee: ");
   }
@@ -306,8 +308,9 @@ void Session::pass_verdict(const Thread& thread, Verdict verdict) {
 }
 
 void Session::diverged(Thread& thread, const Divergence& divergence) {
-  Verdict verdict = explain_dispute(
-      {thread, divergence, Guest::of(thread).expected, setup_.variant, leader_map()}, symbolizer_);
+  Verdict verdict = explain_dispute({thread, divergence, Guest::of(thread).expected, setup_.variant,
+                                     leader_map(), store_.has_made_copies()},
+                                    symbolizer_);
   if (!recovers()) expect_end(*Guest::of(thread).process);
   pass_verdict(thread, std::move(verdict));
 }

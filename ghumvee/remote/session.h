@@ -13,7 +13,8 @@ namespace mvee::remote {
 class Session : public Observer, public Origin {
  public:
   // `adapt` fits the settings to this host, or throws Failure.
-  Session(Link& link, std::string peer, Setup setup, const std::function<void(Settings&)>& adapt);
+  Session(Link& link, std::string peer, Setup setup, std::string folder,
+          const std::function<void(Settings&)>& adapt);
 
   // Precondition: all signals are blocked. It ends the process when the link ends.
   [[noreturn]] void serve();

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/sendfile.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "ghumvee/base/error.h"
 #include "ghumvee/base/random.h"
 #include "ghumvee/debug/text.h"
 
@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t kMostFiles = 1024;
 constexpr uint64_t kMostBytes = uint64_t{1} << 30;
+constexpr uint64_t kSpareBytes = 4 << 20;
 
 // Hooks and backtraces know an object by this.
 std::string own_name(const std::string& path) {
@@ -29,14 +30,27 @@ Descriptor open_for_reading(const std::string& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }
 
-Failure cannot_write(const std::string& path) {
-  return Failure(
+CannotStore cannot_write(const std::string& path, const std::string& cause = error_text(errno)) {
+  return CannotStore(
       fmt::format("cannot keep a copy of the leader's file at {}: {}; TMPDIR on the "
                   "node chooses the folder",
-                  path, error_text(errno)));
+                  path, cause));
+}
+
+struct statvfs file_system_of(const std::string& path) {
+  struct statvfs status {};
+  if (statvfs(path.c_str(), &status) != 0) throw cannot_write(path);
+  return status;
 }
 
 }  // namespace
+
+// mkdtemp would read the clock through the vDSO, which a tracer cannot.
+std::string Store::choose_folder() {
+  const char* chosen = getenv("TMPDIR");
+  return fmt::format("{}/mvee-node-{:016x}", chosen != nullptr && *chosen != 0 ? chosen : "/tmp",
+                     secret_random());
+}
 
 Descriptor Store::open_if_same(const std::string& path, const File& file) {
   const auto may_be_same = [&](const struct stat& status) {
@@ -106,16 +120,11 @@ void Store::take(const Chunk& chunk) {
 
 std::pair<std::string, Descriptor> Store::create(const std::string& name, uint64_t size) {
   if (is_removed_) throw Failure("the node is ending");
-  if (folder_.empty()) {
-    const char* chosen = getenv("TMPDIR");
-    // mkdtemp would read the clock through the vDSO, which a tracer cannot.
-    const std::string path =
-        fmt::format("{}/mvee-node-{:016x}", chosen != nullptr && *chosen != 0 ? chosen : "/tmp",
-                    secret_random());
-    if (mkdir(path.c_str(), S_IRWXU) != 0) throw cannot_write(path);
-    folder_ = path;
+  if (created_ == 0 && mkdir(folder_.c_str(), S_IRWXU) != 0) throw cannot_write(folder_);
+  if ((file_system_of(folder_).f_flag & ST_NOEXEC) != 0) {
+    throw cannot_write(folder_, "it is mounted noexec");
   }
-  evict();
+  make_room(size);
   const std::string folder = fmt::format("{}/{}", folder_, ++created_);
   std::string path = folder + '/' + own_name(name);
   mkdir(folder.c_str(), S_IRWXU);
@@ -127,8 +136,13 @@ std::pair<std::string, Descriptor> Store::create(const std::string& name, uint64
 }
 
 // What is mapped stays as it is.
-void Store::evict() {
-  while (files_.size() >= kMostFiles || total_size_ > kMostBytes) {
+void Store::make_room(uint64_t needed) {
+  const auto is_short = [&] {
+    const struct statvfs status = file_system_of(folder_);
+    return status.f_bavail * status.f_frsize < needed + kSpareBytes;
+  };
+  while (files_.size() >= kMostFiles || total_size_ > kMostBytes ||
+         (!files_.empty() && is_short())) {
     const auto [path, size] = files_.front();
     const auto copy = std::ranges::find_if(copies_, [&path = path](const auto& entry) {
       return entry.second && entry.second->path == path;
@@ -147,7 +161,7 @@ void Store::remove_all() {
   const std::lock_guard lock(mutex_);
   is_removed_ = true;
   std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+  std::filesystem::remove_all(folder_, ignored);
 }
 
 }  // namespace mvee::remote

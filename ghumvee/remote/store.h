@@ -2,17 +2,29 @@
 // are the same there, and otherwise in a folder of copies that lasts as long as the session.
 #pragma once
 
+#include <atomic>
 #include <deque>
 
+#include "ghumvee/base/error.h"
 #include "ghumvee/remote/digest.h"
 #include "ghumvee/remote/link.h"
 
 namespace mvee::remote {
 
+// The fault of this host, and not of the leader's.
+struct CannotStore : Failure {
+  using Failure::Failure;
+};
+
 // Any thread may use it.
 class Store {
  public:
-  explicit Store(Link& link) : link_(link) {}
+  // A path under TMPDIR that nobody can guess.
+  static std::string choose_folder();
+  // The folder is made when the first copy needs it.
+  Store(Link& link, std::string folder) : link_(link), folder_(std::move(folder)) {}
+
+  [[nodiscard]] bool has_made_copies() const { return created_ != 0; }
 
   // Empty unless the file at `path` has those contents.
   Descriptor open_if_same(const std::string& path, const File& file);
@@ -36,14 +48,14 @@ class Store {
 
   // These need the lock.
   std::pair<std::string, Descriptor> create(const std::string& name, uint64_t size);
-  void evict();
+  void make_room(uint64_t needed);
 
   Link& link_;
   FileDigests digests_;
   std::mutex mutex_;
-  std::string folder_;
+  const std::string folder_;
   bool is_removed_ = false;
-  uint64_t created_ = 0;
+  std::atomic<uint64_t> created_ = 0;
   std::map<Bytes, std::shared_ptr<Copy>> copies_;
   std::deque<std::pair<std::string, uint64_t>> files_;  // oldest first, with their sizes
   uint64_t total_size_ = 0;

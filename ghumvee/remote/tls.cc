@@ -203,8 +203,10 @@ void Tls::write(std::string_view bytes) {
 void Tls::linger() const {
   constexpr int kLooks = 1000;
   int queued = 0;
-  for (int look = 0; look < kLooks && ioctl(socket_.get(), SIOCOUTQ, &queued) == 0 && queued != 0;
-       ++look) {
+  for (int look = 0, least = INT_MAX;
+       look < kLooks && ioctl(socket_.get(), SIOCOUTQ, &queued) == 0 && queued != 0; ++look) {
+    if (queued < least) look = 0;
+    least = std::min(least, queued);
     poll(nullptr, 0, 1);
   }
 }

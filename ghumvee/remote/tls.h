@@ -27,7 +27,7 @@ class Tls {
   void end_probation() { deadline_.reset(); }
 
   void write(std::string_view bytes);
-  // Closing a socket with unread data drops what it has yet to send.
+  // Returns once all that was written has arrived, or a second after it last came closer to that.
   void linger() const;
   // False if the peer has closed the link before the first byte.
   bool read(char* bytes, size_t size);

@@ -1,6 +1,7 @@
 #include "ghumvee/remote/verdicts.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include "ghumvee/debug/call_text.h"
 #include "ghumvee/debug/differing_data.h"
@@ -121,6 +122,20 @@ void explain_cause(const Dispute& dispute, const VariantView& view, Verdict& ver
   }
 }
 
+// Causes that a follower on the leader's host would not have.
+void add_hints_of_node(const Dispute& dispute, Verdict& verdict) {
+  rlimit stack{};
+  if (dispute.thread.arrivals[0].kind == Kind::Fault &&
+      prlimit(dispute.thread.process->pid(), RLIMIT_STACK, nullptr, &stack) == 0 &&
+      stack.rlim_cur == stack.rlim_max && stack.rlim_max != RLIM_INFINITY) {
+    verdict.hint +=
+        fmt::format("; or the program needs more stack than the node's hard limit of {} KiB",
+                    stack.rlim_max / 1024);
+  } else if (dispute.has_copies && (verdict.kind == "derived" || verdict.kind == "control-flow")) {
+    verdict.hint += "; or a mapped file has changed, which the node's copy of it does not show";
+  }
+}
+
 std::string consequence_of(const Verdict& verdict, bool ran_ahead) {
   if (ran_ahead)
     return "Under --policy execution the leader did not wait: its output may have left.";
@@ -152,6 +167,7 @@ Verdict explain_dispute(const Dispute& dispute, image::Symbolizer& symbolizer) {
   const VariantView view(thread, 0, symbolizer);
   Verdict verdict{.own = {state_of(thread.arrivals[0])}};
   explain_cause(dispute, view, verdict);
+  add_hints_of_node(dispute, verdict);
   const Arrival& first = dispute.expected ? *dispute.expected : thread.arrivals[0];
   const std::string place = first.kind == Kind::Call ? " at " + text_of_call(first) : "";
   verdict.headline = fmt::format("diverged{}: {}", place, verdict.headline);

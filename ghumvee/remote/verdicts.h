@@ -13,6 +13,7 @@ struct Dispute {
   const std::optional<Arrival>& expected;
   unsigned variant;  // the follower's number in the run
   replication::AddressMap leader_map;
+  bool has_copies;  // of the leader's files
 };
 Verdict explain_dispute(const Dispute& dispute, image::Symbolizer& symbolizer);
 Verdict killed_verdict(unsigned variant);

@@ -71,6 +71,33 @@ static void write_much(int leaks) {
 static void large_write(void) { write_much(0); }
 static void large_leak(void) { write_much(1); }
 
+// Maps a file with other contents each time.
+static void map_versions(void) {
+  static char bytes[1 << 20];
+  for (int version = 1; version <= 24; ++version) {
+    memset(bytes, version, sizeof bytes);
+    const int file = open("version", O_RDWR | O_CREAT | O_EXCL, 0600);
+    CHECK(write(file, bytes, sizeof bytes) == sizeof bytes);
+    char* mapped = mmap(NULL, sizeof bytes, PROT_READ, MAP_PRIVATE, file, 0);
+    CHECK(mapped != MAP_FAILED && mapped[sizeof bytes - 1] == version);
+    CHECK(munmap(mapped, sizeof bytes) == 0 && close(file) == 0 && unlink("version") == 0);
+  }
+}
+
+static void change_mapped(void) {
+  const int file = open("changing", O_RDWR | O_CREAT, 0600);
+  CHECK(write(file, "old", 3) == 3);
+  const char* mapped = mmap(NULL, 3, PROT_READ, MAP_PRIVATE, file, 0);
+  CHECK(mapped != MAP_FAILED && pwrite(file, "new", 3, 0) == 3);
+  CHECK(write(1, mapped, 3) == 3);
+}
+
+static void use_much_stack(void) {
+  volatile char frame[4 << 20];
+  for (size_t end = sizeof frame; end != 0; end -= 4096) frame[end - 1] = 1;
+  CHECK(frame[sizeof frame - 1] == 1);
+}
+
 int main(int argc, char** argv) {
   (void)argc;
   static const struct scenario scenarios[] = {
@@ -80,6 +107,9 @@ int main(int argc, char** argv) {
       {"share", share},
       {"large_write", large_write},
       {"large_leak", large_leak},
+      {"map_versions", map_versions},
+      {"change_mapped", change_mapped},
+      {"use_much_stack", use_much_stack},
   };
   return run_scenario(scenarios, COUNT(scenarios), argv);
 }

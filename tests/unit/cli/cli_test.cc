@@ -102,6 +102,7 @@ TEST(CommandLine, NamesTheCauseOfBadUsage) {
       {{"--relax-temporal", "nan", "ls"}, "must be a chance from 0 to 1"},
       {{"--shared-memory", "allow", "ls"}, "must be shadow or deny"},
       {{"--remote=host:1", "ls"}, "--remote needs --key-file"},
+      {{"--key-file=k", "ls"}, "--key-file needs --remote"},
       {{"--remote=::1:7400", "ls"}, "must be HOST:PORT"},
       {{"--remote=host:65536", "ls"}, "must be HOST:PORT"},
       {{"--remote=a:1", "--remote=b:1", "--key-file=k", "ls"}, "need -N 3 or more"},
