@@ -55,7 +55,9 @@ class Screen:
 
 @contextlib.contextmanager
 def open_screen(home):
-    server = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", f"{WIDTH}x{HEIGHT}x24"]
+    # A reset, which follows each xdotool that is the only client, would drop one that connects.
+    server = ["Xvfb", "-noreset", "-displayfd", "1", "-nolisten", "tcp"]
+    server += ["-screen", "0", f"{WIDTH}x{HEIGHT}x24"]
     with subprocess.Popen(server, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as xvfb:
         try:
             yield Screen(home, f":{int(xvfb.stdout.readline())}")
