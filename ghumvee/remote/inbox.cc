@@ -35,7 +35,8 @@ bool is_halt(const Event& event) {
 void Inbox::add(Message message) {
   const std::lock_guard lock(mutex_);
   const size_t weight = weight_of(message);
-  if ((backlog_weight_ += weight) > kHeaviestBacklog) {
+  backlog_weight_ += weight;
+  if (backlog_weight_ > kHeaviestBacklog) {
     throw Failure("the leader has sent far more than the follower has read");
   }
   backlog_.emplace_back(std::move(message), weight);

@@ -21,7 +21,11 @@ static inline uint64_t read_counter_and_core(unsigned* core) {
   return read_counter();
 }
 
-#define crash() __asm__ volatile("udf #0")
+#define crash()                 \
+  do {                          \
+    __asm__ volatile("udf #0"); \
+    __builtin_unreachable();    \
+  } while (0)
 
 // A function that makes this call, and how it begins: mov x8, #number; svc #0; ret
 enum { kFirstByteOfCall = 0x08, kFirstByteMask = 0x1f };
