@@ -120,8 +120,8 @@ void settle_variant_options(Options& options) {
 
 void settle_combinations(Options& options) {
   settle_match_hashes(options);
+  settle_remote_options(options);  // it takes the remote builds, which allow rollback
   settle_recovery(options);
-  settle_remote_options(options);
   settle_variant_options(options);
   if (options.settings.share_gs && options.settings.demands_agents()) {
     throw Failure("--share-gs needs --threads serial");
