@@ -117,12 +117,19 @@ SEPARATE static long count_yields(long limit) {
   return laps;
 }
 
+// It does not sleep, since trapping soon ends while nobody waits to run.
+static void* unlock_after_some_turns(void* unused) {
+  for (int turn = 0; turn < 20; ++turn) sched_yield();
+  lock = 0;
+  return NULL;
+}
+
 // A loop that counts cannot be proved to spin. Once it has kept a thread waiting, its `yield`
 // traps.
 static void spin_with_yield(void) {
   for (int round = 0; round < 2; ++round) {
     lock = 1;
-    const pthread_t other = start_thread(unlock_later, NULL);
+    const pthread_t other = start_thread(unlock_after_some_turns, NULL);
     const long laps = count_yields(round == 0 ? 1L << 25 : LONG_MAX);
     require_equal_in_variants(&laps, sizeof laps);
     result_of(other);
