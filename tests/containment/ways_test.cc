@@ -50,7 +50,7 @@ TEST_P(Reach, IsRefused) {
   EXPECT_EQ(native.out, "got out\n") << native;
 
   const Outcome outcome = try_way(invocation, [&, &victim = victim](pid_t leader, pid_t monitor) {
-    if (victim == "monitor") return std::pair(monitor, find_mapping(monitor, "[heap]"));
+    if (victim == "monitor") return std::pair(monitor, find_mapping(monitor, "[stack]"));
     const std::vector<pid_t> variants = variants_of(leader, monitor);
     const pid_t follower = variants.at(variants.at(0) == leader ? 1 : 0);
     return std::pair(follower, find_mapping(follower, "memfd:mvee:shadow"));

@@ -47,5 +47,5 @@ endforeach
 
 # The tests and the benchmark compile these themselves.
 foreach source : ['ledger.rs', 'shapes.cc']
-  import('fs').copyfile(source)
+  image_programs += import('fs').copyfile(source)
 endforeach
