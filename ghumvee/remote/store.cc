@@ -91,9 +91,10 @@ Descriptor Store::amend(const Descriptor& original, const std::string& name, uin
   const std::lock_guard lock(mutex_);
   const auto [path, writer] = create(name, status.st_size);
   for (off_t position = 0; position < status.st_size;) {
-    if (sendfile(writer.get(), original.get(), &position, status.st_size - position) <= 0) {
-      throw cannot_write(path);
-    }
+    // A tracer's timer interrupts this call, even between regular files.
+    const ssize_t sent = TEMP_FAILURE_RETRY(
+        sendfile(writer.get(), original.get(), &position, status.st_size - position));
+    if (sent <= 0) throw cannot_write(path);
   }
   if (pwrite(writer.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset)) < 0) {
     throw cannot_write(path);

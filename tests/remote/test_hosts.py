@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -102,3 +103,26 @@ def test_a_killed_session_leaves_no_copies(make_node: MakeNode, work: Path, tmp_
         assert list((tmp_path / "copies").iterdir())
         os.kill(descendants(node.process.pid)[0], signal.SIGKILL)
         wait_until("the copies to be removed", lambda: not list((tmp_path / "copies").iterdir()))
+
+
+def test_the_tracers_timer_breaks_no_copy(make_node: MakeNode, work: Path) -> None:
+    # With another dynamic linker on the node, each exec makes a copy of its program.
+    original = Path("/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2")
+    other = work.with_name(original.name)
+    other.write_bytes(original.read_bytes()[:-1] + b"x")
+    other.chmod(0o755)
+    node = make_node(f"mount --bind {other} {original}")
+    script = f"echo; read -r go; exec {'env ' * 60} true"
+    command = [MVEE, *node.options, "--", "sh", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+        assert shell.stdin
+        assert shell.stdout
+        assert shell.stdout.readline() == b"\n"
+        session = os.pidfd_open(descendants(node.process.pid)[0])
+        shell.stdin.close()
+        deadline = time.monotonic() + PATIENCE
+        with contextlib.suppress(ProcessLookupError):
+            while shell.poll() is None and time.monotonic() < deadline:
+                signal.pidfd_send_signal(session, signal.SIGSTKFLT)
+        os.close(session)
+    assert shell.returncode == 0
