@@ -67,12 +67,14 @@ Environment first_environment(const Settings& settings, unsigned variant, Enviro
   return inherited;
 }
 
-std::vector<Environment> passed_environments(const Thread& thread) {
+std::vector<Environment> passed_environments(const Thread& thread,
+                                             const syscalls::Arguments& leaders_args) {
   if (thread.run.settings.variant_variables.empty()) return {};
   std::vector<Environment> environments;
   for (unsigned variant = 0; variant < thread.size(); ++variant) {
-    std::optional<Environment> environment = read_environment(
-        thread.task(variant).memory(), thread.args(variant)[environment_argument(thread)]);
+    const syscalls::Arguments args = variant == 0 ? leaders_args : thread.args(variant);
+    std::optional<Environment> environment =
+        read_environment(thread.task(variant).memory(), args[environment_argument(thread)]);
     if (!environment) return {};
     environments.push_back(std::move(*environment));
   }
@@ -82,7 +84,8 @@ std::vector<Environment> passed_environments(const Thread& thread) {
 bool passes_own_variables(const Thread& thread) {
   const uint64_t number = thread.arrivals[0].number;
   if (number != SYS_execve && number != SYS_execveat) return false;
-  std::vector<Environment> passed = passed_environments(thread);
+  std::vector<Environment> passed =
+      passed_environments(thread, thread.arrivals[0].record.arguments());
   if (passed.empty()) return false;
   Environment inherited;
   for (char** entry = environ; *entry != nullptr; ++entry) inherited.emplace_back(*entry);

@@ -149,8 +149,8 @@ void handle_exec(Thread& thread) {
   std::string name(std::max<int64_t>(thread.leader().memory().string_length(path, PATH_MAX), 0), 0);
   thread.leader().memory().read(path, name.data(), name.size());
 
-  process.environments = passed_environments(thread);
   const auto run = [&](const syscalls::Arguments& args) {
+    process.environments = passed_environments(thread, args);
     process.state = Process::State::Executing;
     process.executing = &thread;
     const int64_t result = thread.leader().call(thread.call().number, args);

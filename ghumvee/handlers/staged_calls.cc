@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/base/random.h"
+#include "ghumvee/handlers/environments.h"
 #include "ghumvee/handlers/handlers.h"
 #include "ghumvee/process/hidden_memory.h"
 #include "replication/input_copies.h"
@@ -45,7 +46,7 @@ void compare_copies(Thread& thread, const syscalls::Arguments& copied) {
   if (thread.run.observer.tolerated_arguments(thread) != 0) return;
   Record& record = thread.arrivals[0].record;
   Record original = std::exchange(record, Record::of_task(thread.call(), copied, thread.memory(0)));
-  thread.compare_records();
+  if (!passes_own_variables(thread)) thread.compare_records();
   record = std::move(original);
 }
 

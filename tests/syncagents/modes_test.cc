@@ -26,6 +26,12 @@ TEST_P(Parallel, ThePatchedLibcIsLoadedAlsoAfterExec) {
   }
 }
 
+TEST_P(Parallel, AnExecMayPassOnAVariantsOwnVariable) {
+  const Outcome outcome = run(under({"--threads", GetParam(), "--variant-env", "1=WHO=second"},
+                                    {own_program("lifetimes"), "spawning"}));
+  EXPECT_EQ(outcome.status, 0) << outcome;
+}
+
 TEST_P(Parallel, TwoThreadsRunAtOnce) {
   const Outcome outcome = run(with_agent({own_program("atomics"), "at_once"}));
   EXPECT_EQ(outcome.status, 0) << outcome;
