@@ -83,6 +83,11 @@ std::optional<Window> window_at(const Record& record, BytePlace place) {
   return window;
 }
 
+std::string excerpt_of(const Window& window) {
+  return (window.is_cut_before ? "..." : "") + quoted(window.bytes) +
+         (window.is_cut_after ? "..." : "");
+}
+
 // Ways in which an address may cover the differing byte.
 using Reading = std::function<std::optional<uint64_t>(const Window&)>;
 
@@ -145,9 +150,7 @@ class Analysis {
     for (unsigned v = 0; v < sides_.arrivals.size(); ++v) {
       const auto& window = windows.emplace_back(
           has_same_call(v) ? window_at(sides_.arrivals[v].record, place) : std::nullopt);
-      if (!window) continue;
-      finding_.variants[v].excerpt = (window->is_cut_before ? "..." : "") + quoted(window->bytes) +
-                                     (window->is_cut_after ? "..." : "");
+      if (window) finding_.variants[v].excerpt = excerpt_of(*window);
     }
     const auto reads_as_address = [&](const Reading& reading, const char* manner) {
       return name_addresses(
@@ -178,7 +181,12 @@ class Analysis {
       return piece == nullptr ? std::nullopt : std::optional(piece->item.value);
     };
     for (unsigned v = 0; v < sides_.arrivals.size(); ++v) {
-      if (const auto value = word(v)) {
+      const auto value = word(v);
+      if (!value) continue;
+      // Such as a string that the others' vector lacks.
+      if (const auto bytes = window_at(sides_.arrivals[v].record, {index, 0})) {
+        finding_.variants[v].excerpt = excerpt_of(*bytes);
+      } else {
         finding_.variants[v].excerpt =
             *value > UINT32_MAX ? fmt::format("{:#x}", *value) : std::to_string(*value);
       }

@@ -110,6 +110,13 @@ TEST(VariantEnv, ExemptsNothingElseOfAnExec) {
   }
 }
 
+TEST(VariantEnv, AnArgumentThatOnlyOneVariantPassesIsShown) {
+  const Outcome outcome = run({.command = {"perl", "-e", "exec 'true', 'a', $ENV{WHO} // ()"},
+                               .mvee = Words{"--variant-env", "1=WHO=second"}});
+  EXPECT_EQ(outcome.status, kDiverged) << outcome;
+  EXPECT_THAT(outcome.err, HasSubstr("variant 1  \"second\""));
+}
+
 TEST(PaddedBuilds, ComputeWhatThePlainOneDoes) {
   const Scratch scratch;
   const Outcome compiled =
