@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <string_view>
 
 #include "ghumvee/base/error.h"
@@ -77,6 +78,10 @@ int dispatch(int argc, char** argv) {
   } else if (first == "node") {
     occupy_stderr();
     node(rest);
+  } else if (first == "inspect" && rest == std::vector<std::string>{"--help"}) {
+    std::puts(
+        "Usage: mvee inspect PID\nPrints the backtraces and last calls of a running mvee's "
+        "variants.");
   } else if (first == "inspect") {
     inspect(rest.size() == 1 ? rest[0] : "");
   } else if (const std::optional<Options> options = parse_options(argc, argv)) {

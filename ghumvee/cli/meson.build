@@ -5,7 +5,7 @@ toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)
 cli_lib = static_library(
   'cli',
   'combinations.cc', 'config_file.cc', 'doctor.cc', 'executable.cc', 'front.cc', 'isa_limits.cc',
-  'option_table.cc', 'options.cc', 'own_process.cc', 'profiles.cc', 'program.cc', 'requirements.cc',
+  'option_table.cc', 'options.cc', 'output_files.cc', 'own_process.cc', 'profiles.cc', 'program.cc', 'requirements.cc',
   'spelling.cc', 'study.cc', firefox_profile,
   cpp_args: ['-DMVEE_VERSION="@0@"'.format(meson.project_version()), '-DTOML_ENABLE_FORMATTERS=0'],
   link_with: endpoint_lib,

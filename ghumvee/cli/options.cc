@@ -15,6 +15,7 @@
 #include "ghumvee/cli/combinations.h"
 #include "ghumvee/cli/config_file.h"
 #include "ghumvee/cli/option_table.h"
+#include "ghumvee/cli/output_files.h"
 #include "ghumvee/cli/profiles.h"
 #include "ghumvee/cli/spelling.h"
 #include "ghumvee/remote/endpoint.h"
@@ -122,6 +123,16 @@ void add_profile(const Config& own, Options& options) {
   }
 }
 
+// A flag that chooses another action also overrides the file's settings for the old one.
+void drop_overridden_recovery(const CLI::App& app, RecoveryOptions& recovery) {
+  if (app.count("--on-divergence") == 0) return;
+  if (!recovery.restarts() && app.count("--max-restarts") == 0) recovery.max_restarts.reset();
+  if (recovery.rolls_back()) return;
+  if (app.count("--checkpoint-at") == 0) recovery.checkpoint_at.reset();
+  if (app.count("--checkpoint-every") == 0) recovery.checkpoint_every.reset();
+  if (app.count("--restart-after") == 0) recovery.restart_after.reset();
+}
+
 }  // namespace
 
 std::optional<NodeOptions> parse_node_options(const std::vector<std::string>& words) {
@@ -163,7 +174,9 @@ std::optional<Options> parse_options(int argc, char** argv) {
   if (words.empty()) throw Failure(std::string("no program to run; usage: ") + kUsage);
   options.command.assign(words.begin(), words.end());
   add_profile(own, options);
+  drop_overridden_recovery(app, options.recovery);
   settle_combinations(options);
+  refuse_overwriting_inputs(options, own.source);
   return options;
 }
 

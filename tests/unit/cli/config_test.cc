@@ -31,6 +31,30 @@ TEST_F(ConfigFile, LosesToFlagsOnEitherSide) {
   EXPECT_EQ(options.settings.stall_timeout, std::chrono::seconds(2));
 }
 
+TEST_F(ConfigFile, LosesTheKeysOfAnActionThatAFlagReplaces) {
+  write("c.toml", "on-divergence = 'rollback'\nmax-restarts = 3\ncheckpoint-every = 5\n");
+  EXPECT_FALSE(parse({"-f", "c.toml", "--on-divergence", "kill", "ls"}).recovery.restarts());
+  EXPECT_EQ(parse({"-f", "c.toml", "--on-divergence", "restart", "ls"}).recovery.max_restarts, 3U);
+  EXPECT_THAT(usage_error({"-f", "c.toml", "--on-divergence=kill", "--max-restarts=1", "ls"}),
+              fails(125, "--max-restarts needs"));
+}
+
+TEST_F(ConfigFile, IsNotOverwrittenAndNeitherIsAProgramOrKey) {
+  write("c.toml", "variants = 3\n");
+  write("script", "#!/bin/sh\n");
+  write("key", "secret");
+  write("old.json", "{}");
+  for (const std::string option : {"--report", "--log"}) {
+    EXPECT_THAT(usage_error({"-f", "c.toml", option, "./c.toml", "ls"}),
+                fails(125, "the config file"));
+    EXPECT_THAT(usage_error({option, "script", "ls"}), fails(125, "script, which is a program"));
+    EXPECT_THAT(usage_error({option, "/proc/self/exe", "ls"}), fails(125, "a program"));
+    EXPECT_THAT(usage_error({"--remote=a:1", "--key-file=key", option, "key", "ls"}),
+                fails(125, "the key file"));
+    EXPECT_TRUE(try_parse({option, "old.json", "ls"}));
+  }
+}
+
 TEST_F(ConfigFile, MayBeSavedOnWindows) {
   write("c.toml", "\xef\xbb\xbf# three\r\nvariants = 3\r\n");
   EXPECT_EQ(parse({"-f", "c.toml", "ls"}).settings.variants, 3U);
