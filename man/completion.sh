@@ -20,7 +20,7 @@ _mvee() {
     1,doctor) offered='--json' ;;
     1,inspect) _pids && return ;;
     1,node) offered='--listen --key-file' ;;
-    1,study) offered='--out --set' ;;
+    1,study) offered='--out --repeats --set' ;;
     *)
       # The first word that is neither an option nor a value begins the program's own command line.
       local index

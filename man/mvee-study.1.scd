@@ -6,7 +6,7 @@ mvee-study - measure a suite of benchmarks natively and under mvee
 
 # SYNOPSIS
 
-*mvee study* _SUITE.toml_ *--out* _DIR_ [*--set* _NAME=VALUE_]...
+*mvee study* _SUITE.toml_ *--out* _DIR_ [*--repeats* _N_] [*--set* _NAME=VALUE_]...
 
 # DESCRIPTION
 
@@ -18,6 +18,9 @@ native run's. After an interruption, the same command resumes the study.
 
 *--out* _DIR_
 	Where _results.json_, _results.csv_ and _report.html_ go.
+
+*--repeats* _N_
+	Make that many timed rounds, in place of the suite's number.
 
 *--set* _NAME=VALUE_
 	Give one of the suite's variables a value; repeatable.

@@ -27,3 +27,7 @@ for archive in {pkgs,ext/splash2x}/*/*/inputs/input_simlarge.tar; do
       ;;
   esac
 done
+for input in in_64K.txt in_300K.fluid kosarak_990k.dat sequenceB_4 media.dat 400000.nets; do
+  [[ -e study-inputs/$input ]] ||
+    echo "install.sh: study-inputs/$input is missing; add PARSEC's simulation inputs to the tree" >&2
+done

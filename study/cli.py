@@ -15,7 +15,7 @@ from study.errors import StudyError, printable
 from study.export import export
 from study.journal import Header, Journal
 from study.machine import describe_mvee, this_machine
-from study.suite import Suite
+from study.suite import PositiveCount, Suite
 from study.suite_file import load_suite
 from study.summary import summarise
 
@@ -42,6 +42,12 @@ def assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def rounds(text: str) -> PositiveCount:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 up")
+    return PositiveCount(text)
+
+
 def parse(arguments: list[str]) -> argparse.Namespace:
     names = ", ".join(sorted(path.name for path in SHIPPED.glob("*.toml")))
     parser = Parser(
@@ -66,6 +72,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         metavar="NAME=VALUE",
         help="give one of the suite's [variables] a value; repeatable",
     )
+    parser.add_argument(
+        "--repeats", type=rounds, metavar="N", help="timed rounds, in place of the suite's repeats"
+    )
     return parser.parse_args(arguments)
 
 
@@ -87,6 +96,7 @@ def header_for(path: Path, suite: Suite, mvee: Path) -> Header:
 
 def study(mvee: Path, options: argparse.Namespace) -> int:
     suite = load_suite(options.suite, mvee, dict(options.set))
+    suite.repeats = options.repeats or suite.repeats
     folder: Path = options.out
     folder.mkdir(parents=True, exist_ok=True)
     status = 0

@@ -47,6 +47,8 @@ def conduct(suite: Suite, mvee: Path, folder: Path, journal: Journal) -> None:
         total = done + sum(map(left_of, stages))
         if done:
             print(f"mvee: resuming after {done} of {total} runs", file=sys.stderr)
+        if any(run.outcome != "ok" for run in journal.runs):
+            print("mvee: what has failed is tried again only with another --out", file=sys.stderr)
         progress = stack.enter_context(
             tqdm(
                 total=total, initial=done, unit="run", leave=False, disable=not sys.stderr.isatty()

@@ -103,7 +103,7 @@ class Journal:
             place = f"{self._folder / NAME}:{number}"
             raise StudyError(f"{place}: not a line of a study; choose another --out") from error
         if earlier.suite != self.header.suite:
-            raise self.refusal("the suite")
+            raise self.refusal("--set, --repeats or the suite")
         if earlier.mvee.sha256 != self.header.mvee.sha256:
             raise self.refusal("the mvee binary")
         for name, value in earlier.machine:

@@ -99,9 +99,10 @@ def wait_for(
         if left <= 0:
             raise RunError(f"still running after {timeout:g} s", "timed out")
         if sample:
-            sample()
             left, gap = min(left, gap), min(gap * 1.2, LONGEST_SAMPLE_GAP)
         running.difference_update(select.select(running, [], [], left)[0])
+        if sample:  # not before the wait: a program that is not loaded yet holds a few pages
+            sample()
     return time.perf_counter() - processes[0].started
 
 

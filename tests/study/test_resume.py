@@ -59,3 +59,19 @@ def test_another_mvee_is_refused(tmp_path):
     Journal(tmp_path, header("old")).close()
     with pytest.raises(StudyError, match="the mvee binary has changed"):
         Journal(tmp_path, header("new"))
+
+
+def test_a_resumed_study_says_how_to_try_a_failure_again(study):
+    suite = '[[benchmark]]\nname = "a"\ncommand = ["false"]\n'
+    assert "another --out" not in study.run(suite).stderr
+    assert "tried again only with another --out" in study.run().stderr
+
+
+def test_the_command_line_sets_the_rounds(study):
+    study.command += ["--repeats", "0"]
+    assert "not a whole number" in study.run(SUITE.replace("./script", "true")).stderr
+    study.command[-1] = "3"
+    assert study.run().returncode == 0
+    assert len(study.results()["runs"]) == 6
+    study.command[-1] = "4"
+    assert "--repeats or the suite has changed" in study.run().stderr

@@ -131,6 +131,11 @@ def test_the_page_shows_options_as_they_were_run(good):
     assert "mvee -N 2 --ipmon off" in (good.out / "report.html").read_text()
 
 
+def test_the_page_says_what_is_compared(good):
+    page = (good.out / "report.html").read_text()
+    assert "Compared: status, stdout, copy, but for lines that match <code>^pid</code>" in page
+
+
 def test_the_page_holds_its_plots(good):
     sources = re.findall(r'(?:src|href)="([^,"]*)', (good.out / "report.html").read_text())
     assert sources == ["data:image/svg+xml;base64"] * 3
