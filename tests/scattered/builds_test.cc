@@ -43,6 +43,23 @@ TEST(VariantExec, RunsThreadsAndChildren) {
   expect_as_native(beside("allocations", "allocations_other", "threads_and_child"));
 }
 
+TEST(VariantExec, RunsAClangBuildBesideAGccBuild) {
+  if (!is_full_run()) GTEST_SKIP() << "only a full run installs clang";
+  const Scratch scratch;
+  const std::string follower = scratch.path() + "/by_clang";
+  const Outcome compiled =
+      run({.command = {"clang-19", "-O2", "-w", "-fno-builtin", "-D_GNU_SOURCE", "-I",
+                       source_directory(), source_directory() + "/tests/scattered/allocations.c",
+                       "-o", follower}});
+  ASSERT_EQ(compiled.status, 0) << compiled;
+  for (const char* layout : {"mirrored", "scattered"}) {
+    for (const char* which : {"corner_cases", "handler", "threads_and_child"}) {
+      expect_as_native({.command = {own("allocations"), which},
+                        .mvee = Words{"--layout", layout, "--variant-exec", "1=" + follower}});
+    }
+  }
+}
+
 TEST(VariantExec, ClosesTheGapOfAFixedAddress) {
   const Outcome alike =
       run(beside("allocations_fixed", "allocations_fixed", "call_leaders_address"));
