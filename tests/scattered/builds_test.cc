@@ -46,7 +46,7 @@ TEST(VariantExec, RunsThreadsAndChildren) {
 TEST(VariantExec, RunsAClangBuildBesideAGccBuild) {
   if (!is_full_run()) GTEST_SKIP() << "only a full run installs clang";
   const Scratch scratch;
-  const std::string follower = scratch.path() + "/by_clang";
+  const std::string follower = scratch.path("by_clang");
   const Outcome compiled =
       run({.command = {"clang-19", "-O2", "-w", "-fno-builtin", "-D_GNU_SOURCE", "-I",
                        source_directory(), source_directory() + "/tests/scattered/allocations.c",
