@@ -46,6 +46,17 @@ class Token {
   }
   [[nodiscard]] bool is_wanted() const { return next_waiter(0) != kNobody; }
 
+  // Whether any waiter, announced or not, satisfies the predicate.
+  template <typename Predicate>
+  [[nodiscard]] bool has_waiter(Predicate predicate) const {
+    for (uint32_t word = 0; word < kWords; ++word) {
+      for (uint64_t bits = waiting_[word].load(); bits != 0; bits &= bits - 1) {
+        if (predicate(Seat{word * 64 + std::countr_zero(bits)})) return true;
+      }
+    }
+    return false;
+  }
+
   // Searches cover only the seats that were ever announced.
   void announce(Seat seat) {
     if (seat / 64 >= words_.load()) words_.store(seat / 64 + 1);

@@ -29,7 +29,11 @@ bool Group::is_damaged() const {
   const uint64_t head = block->head;
   const QueueState queue = block->queue_state;
   const Seat owner = block->token.owner();
-  if (block->end - head > Ring::kSize || is_stranger(owner) || block->batons_free > 1 ||
+  const uint32_t flags = block->batons_free | block->has_several_threads | block->watched |
+                         block->is_serving | block->defers_writes;
+  // A damaged list of waiters passes the token to a thread that never asked, and never lets it go.
+  if (block->end - head > Ring::kSize || is_stranger(owner) ||
+      block->token.has_waiter(is_stranger) || flags > 1 ||
       (queue != QueueState::Empty && queue != QueueState::Waiting &&
        queue != QueueState::InLeader && queue != QueueState::InMonitor)) {
     return true;

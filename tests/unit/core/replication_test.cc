@@ -28,6 +28,19 @@ TEST(Token, ServesWaitersInTurn) {
   EXPECT_EQ(token.release(63), kNobody);
 }
 
+TEST(Token, ShowsEveryWaiterButNotItsOwner) {
+  replication::Token token;
+  ASSERT_TRUE(token.request(1));
+  for (const Seat seat : {0U, 63U, 64U, replication::kMaxSeats - 1}) token.request(seat);
+  std::vector<Seat> seen;
+  EXPECT_FALSE(token.has_waiter([&](Seat seat) {
+    seen.push_back(seat);
+    return false;
+  }));
+  EXPECT_EQ(seen, (std::vector<Seat>{0, 63, 64, replication::kMaxSeats - 1}));
+  EXPECT_TRUE(token.has_waiter([](Seat seat) { return seat == 64; }));
+}
+
 TEST(Token, HasOneOwnerAndLosesNoWaiter) {
   constexpr int kRounds = 2000;
   replication::Token token;
