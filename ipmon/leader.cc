@@ -309,7 +309,8 @@ class Leader {
 bool lead(ThreadBlock& thread, uint64_t number, const Arguments& args, int64_t& result) {
   if (thread.attention != 0) return false;
   if (number == replication::kReadTsc) {
-    return thread.level != syscalls::Level::Off && Leader(thread).read_tsc(result);
+    return thread.level != syscalls::Level::Off && !thread.traps_counter &&
+           Leader(thread).read_tsc(result);
   }
   const Call* call = find_relaxed_call(number, args);
   return call != nullptr && Leader(thread).run(*call, args, result);

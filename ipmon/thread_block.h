@@ -101,6 +101,7 @@ struct ThreadBlock {
   replication::Policy policy = replication::Policy::Disclosure;
   bool monitor_reads_log = false;
   bool has_remote_leader = false;  // so variant 0 is a follower
+  bool traps_counter = false;      // a remote follower does not read it where the leader does
   uint64_t temporal_chance = 0;    // in 2^32
 
   // A bit for each call that must go to GHUMVEE, or that the program's own filter must see first.

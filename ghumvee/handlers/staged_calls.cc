@@ -92,7 +92,7 @@ std::optional<int64_t> run_on_copies(
 }
 
 int64_t run_staged(Thread& thread, bool may_block) {
-  const bool waits = may_block && will_wait(thread);
+  const bool waits = may_block && !thread.arrivals[0].is_unmatched && will_wait(thread);
   const auto run = [&](const syscalls::Arguments& args) {
     return waits ? run_waiting(thread, args)
                  : thread.leader().run(thread.call().number, args, false);

@@ -205,7 +205,8 @@ void Rendezvous::do_call() {
   const uint64_t mask = call == nullptr ? 0 : temporary_mask(*call, thread_.args(), memory);
   const bool is_interruptible =
       call != nullptr && call->may_block && mask == 0 && call->number != syscalls::nr::vfork;
-  if (!thread_.leader().held_signals().empty() && !is_interruptible) {
+  if (!thread_.leader().held_signals().empty() && !is_interruptible &&
+      !thread_.arrivals[0].is_unmatched) {
     for (const auto& task : thread_.tasks) task->registers.rewind_call();
     return;
   }
@@ -226,7 +227,8 @@ void Rendezvous::do_call() {
   thread_.run.observer.call_finished(thread_);
   const int64_t result = thread_.leader().registers.result();
   if (result == -EINTR || replication::is_restart(result)) waiting_mask_ = waiting_mask;
-  if (nodes_ == nullptr || nodes_->finished(thread_, result, runs)) take_turns();
+  if (nodes_ != nullptr) nodes_->finished(thread_, result, runs);
+  take_turns();
 }
 
 void Rendezvous::do_tsc_read(std::optional<int64_t> ticks) {
@@ -234,20 +236,20 @@ void Rendezvous::do_tsc_read(std::optional<int64_t> ticks) {
   if (thread_.run.settings.ipmon != syscalls::Level::Off && heat_up(thread_, site))
     hot_sites_.push_back(site);
   speed_up_hot_sites();
-  bool may_switch = true;
   if (!ticks) {
     thread_.group().count(replication::kReadTsc);
     ticks = replication::time_stamp(raw_time(), thread_.run.tsc_scale());
-    may_switch = nodes_ == nullptr || nodes_->finished(thread_, *ticks, true);
+    if (nodes_ != nullptr) nodes_->finished(thread_, *ticks, true);
   }
   complete(*ticks);
-  if (may_switch) take_turns();
+  take_turns();
 }
 
 void Rendezvous::do_random_read() {
   const auto random = static_cast<int64_t>(secret_random());
   complete(random);
-  if (nodes_ == nullptr || nodes_->finished(thread_, random, true)) take_turns();
+  if (nodes_ != nullptr) nodes_->finished(thread_, random, true);
+  take_turns();
 }
 
 // A loop that counts its `pause`s, as OpenMP's barriers do, changes its state and so cannot be
@@ -289,6 +291,7 @@ void Rendezvous::speed_up_hot_sites() {
 // A thread that polls a clock or a file must not keep the others from running.
 void Rendezvous::take_turns() {
   constexpr uint32_t kTrapsInTurn = 16;
+  if (thread_.arrivals[0].is_unmatched) return;
   Group& group = thread_.group();
   if (++group.block->calls_in_turn < kTrapsInTurn || !group.block->token.is_wanted()) return;
   thread_.release_token();

@@ -32,6 +32,9 @@ struct Arrival {
   // The leader's, if the variants' data differ in a way that is allowed: makes the call with data
   // that discloses nothing, and returns its result.
   std::function<int64_t()> send_instead{};
+  // The leader's, if a follower on a node runs on past this place. No other thread and no signal
+  // handler may run here, since that follower could only run them later.
+  bool is_unmatched = false;
 };
 
 // Thrown by whatever finds it. The thread's arrivals tell the rest.

@@ -129,6 +129,7 @@ void fill_thread_blocks(Thread& thread) {
         .level = run.settings.ipmon,
         .policy = run.settings.policy,
         .monitor_reads_log = run.observer.reads_log(),
+        .traps_counter = run.nodes != nullptr && run.nodes->watches_counter(),
         .temporal_chance = static_cast<uint64_t>(run.settings.relax_temporal * 0x1p32),
     };
     if (run.origin != nullptr) {

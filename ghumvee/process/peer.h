@@ -24,7 +24,8 @@ class Nodes {
 
   virtual ~Nodes() = default;
 
-  // The local variants agree. Returns once the leader may act. `tolerated` is as for comparison.
+  // The local variants agree. Sets Arrival::is_unmatched, and returns once the leader may act.
+  // `tolerated` is as for comparison.
   virtual void arrived(Thread& thread, unsigned tolerated = 0) = 0;
   // Returns once the remote followers have agreed with everything so far.
   virtual void settle(Thread& thread) = 0;
@@ -35,8 +36,7 @@ class Nodes {
                                const syscalls::Arguments& args) = 0;
   // The kernel has filled the call's outputs.
   virtual void filled(Thread& thread, int64_t result) = 0;
-  // False if threads must not be switched here, since some follower does not come here.
-  virtual bool finished(Thread& thread, int64_t result, bool was_run) = 0;
+  virtual void finished(Thread& thread, int64_t result, bool was_run) = 0;
   // The thread is about to run, perhaps in the handler of `signal`.
   virtual void resuming(Thread& thread, const siginfo_t* signal,
                         std::optional<uint64_t> waiting_mask) = 0;
@@ -52,6 +52,8 @@ class Nodes {
   virtual void attached_ipmon(Thread& thread) = 0;
   // If set, the calls of the dynamic linker must come to GHUMVEE.
   [[nodiscard]] virtual bool watches_loader() const = 0;
+  // Likewise reads of the time stamp.
+  [[nodiscard]] virtual bool watches_counter() const = 0;
 
   // Before the child's fiber has run.
   virtual void cloned(Thread& parent, Thread& child, int pidfd) = 0;

@@ -81,7 +81,8 @@ siginfo_t translate_signal(const Thread& thread, siginfo_t signal, unsigned vari
 
 void resume_all(Thread& thread, std::optional<uint64_t> waiting_mask) {
   std::deque<siginfo_t>& held = thread.leader().held_signals();
-  while (!held.empty()) {
+  // The program's own filter raises SIGSYS for this very call, so that one cannot wait.
+  while (!held.empty() && (!thread.arrivals[0].is_unmatched || held.front().si_signo == SIGSYS)) {
     const siginfo_t signal = held.front();
     held.pop_front();
     if (!(*thread.process->actions)[signal.si_signo].has_handler()) {

@@ -17,7 +17,7 @@ class Outputs {
 };
 
 // As it is, it serves a twin: a follower that runs the leader's very files. Only the tracer uses
-// it.
+// it, but for `is_leaders_own`.
 class Dialect {
  public:
   explicit Dialect(const Hello& leader);

@@ -86,7 +86,7 @@ void Inbox::thaw(uint64_t freezes) {
   reader().agree(last_call_ = head_);
   reader().cursor = head_;
   reader().baton = kNobody;
-  for (auto& [seat, member] : members_) member.is_idle = false;
+  for (auto& [seat, member] : members_) member.is_idle = member.is_passed_over = false;
   advance();
 }
 
@@ -220,8 +220,23 @@ bool Inbox::place(Batch& batch) {
   return true;
 }
 
+// What only the leader does stays out of the log. The follower may be in a loop by then, which it
+// leaves only on an event that comes later.
+bool Inbox::passes_over(const Cue& cue) {
+  const auto member = members_.find(cue.seat);
+  if (member == members_.end()) return false;
+  bool& is_passed_over = member->second.is_passed_over;
+  if (const auto* request = std::get_if<Request>(&cue.event)) {
+    is_passed_over = dialect_.is_leaders_own(*request);
+  } else if (const auto* go = std::get_if<Go>(&cue.event)) {
+    return std::exchange(is_passed_over, false) && go->signal.empty();
+  }
+  return is_passed_over && !std::holds_alternative<Checkpoint>(cue.event);
+}
+
 // A thread that spins does not look at the log, so it is told when it must have come there.
 bool Inbox::place(Cue& cue) {
+  if (passes_over(cue)) return true;
   const uint64_t position = head_;
   if (is_halt(cue.event) && !has_come_to(position)) return false;
   if (!append({.kind = Entry::Kind::Resume, .seat = static_cast<uint16_t>(cue.seat)})) return false;

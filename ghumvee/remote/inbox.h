@@ -9,6 +9,7 @@
 #include <deque>
 
 #include "ghumvee/process/thread.h"
+#include "ghumvee/remote/dialect.h"
 #include "ghumvee/remote/link.h"
 
 namespace mvee::remote {
@@ -16,8 +17,9 @@ namespace mvee::remote {
 class Inbox : public std::enable_shared_from_this<Inbox> {
  public:
   // `end_process` kills the process of that id.
-  Inbox(Link& link, uint64_t stream, std::function<void(uint64_t)> end_process)
-      : link_(link), stream_(stream), end_process_(std::move(end_process)) {}
+  Inbox(Link& link, const Dialect& dialect, uint64_t stream,
+        std::function<void(uint64_t)> end_process)
+      : link_(link), dialect_(dialect), stream_(stream), end_process_(std::move(end_process)) {}
 
   [[nodiscard]] uint64_t stream() const { return stream_; }
 
@@ -56,7 +58,8 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   struct Member {
     Thread* thread = nullptr;
     uint64_t process = 0;
-    bool is_idle = false;  // its fiber waits for an event
+    bool is_idle = false;         // its fiber waits for an event
+    bool is_passed_over = false;  // the leader's thread is at a request of its own
   };
   struct PlacedCue {
     uint64_t position;
@@ -80,6 +83,7 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   bool place(Cue& cue);
   bool place(const Mark& mark);
   bool place(const End& end);
+  bool passes_over(const Cue& cue);
   bool has_come_to(uint64_t position);
   replication::Entry* append(const replication::Entry& header);
   void acknowledge();
@@ -87,6 +91,7 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   [[nodiscard]] Event event_in_log(uint64_t position) const;
 
   Link& link_;
+  const Dialect& dialect_;
   const uint64_t stream_;
   const std::function<void(uint64_t)> end_process_;
 

@@ -28,7 +28,6 @@ struct Lead {
   uint64_t next_stream = 0;  // during an exec
   std::vector<std::shared_ptr<const Offer>> offers;
   bool is_filled = false;
-  bool is_own_business = false;
   bool is_dismissed = false;  // by a rollback
 };
 
@@ -85,13 +84,13 @@ class Leading : public Nodes {
 
   void arrived(Thread& thread, unsigned tolerated) override {
     Lead& lead = lead_of(thread);
-    const Arrival& arrival = thread.arrivals[0];
+    Arrival& arrival = thread.arrivals[0];
     lead.is_filled = false;
     const bool asks_processor =
         arrival.kind == Arrival::Kind::Tsc || arrival.kind == Arrival::Kind::Random;
-    lead.is_own_business = (cluster_.has_other_builds() && is_own_business(thread)) ||
-                           (cluster_.has_foreign_nodes() && asks_processor);
-    uint32_t flags = lead.is_own_business ? uint32_t{Request::kOwnBusiness} : 0;
+    const bool is_own = cluster_.has_other_builds() && is_own_business(thread);
+    arrival.is_unmatched = is_own || (cluster_.has_foreign_nodes() && asks_processor);
+    uint32_t flags = is_own ? uint32_t{Request::kOwnBusiness} : 0;
     if (arrival.call != nullptr) flags |= flags_of_call(thread, tolerated);
     if (arrival.kind == Arrival::Kind::Spin && thread.had_unaligned_signal &&
         !thread.leader().held_signals().empty()) {
@@ -117,7 +116,7 @@ class Leading : public Nodes {
     if (thread.call().number != SYS_rt_sigtimedwait) send_outputs(thread, result);
   }
 
-  bool finished(Thread& thread, int64_t result, bool was_run) override {
+  void finished(Thread& thread, int64_t result, bool was_run) override {
     Lead& lead = lead_of(thread);
     const syscalls::Call* call = thread.arrivals[0].call;
     bool has_new_offer = false;
@@ -134,7 +133,6 @@ class Leading : public Nodes {
       lead.outlet->await_agreement(thread);
       lead.offers.erase(lead.offers.begin(), lead.offers.end() - 1);
     }
-    return !lead.is_own_business;
   }
 
   void resuming(Thread& thread, const siginfo_t* signal,
@@ -176,6 +174,7 @@ class Leading : public Nodes {
 
   void attached_ipmon(Thread& thread) override { outlet_of(thread).start_pump(); }
   [[nodiscard]] bool watches_loader() const override { return cluster_.has_other_builds(); }
+  [[nodiscard]] bool watches_counter() const override { return cluster_.has_foreign_nodes(); }
 
   void cloned(Thread& parent, Thread& child, int pidfd) override {
     const Lead& lead = lead_of(parent);

@@ -109,7 +109,7 @@ class Replay {
   void await_arrival() {
     arrival() = {};
     guest_.expected.reset();
-    is_matched_ = is_skipping_ = false;
+    is_matched_ = false;
     for (Clock::duration patience = 1ms; arrival().kind == Kind::None;) {
       if (const std::optional<Stop> stop = task_.poll()) {
         rendezvous_.receive(0, *stop);
@@ -239,8 +239,6 @@ class Replay {
 
   bool take(Request& request) {
     if (arrival().kind == Kind::None || is_matched_) throw out_of_turn();
-    is_skipping_ = dialect_.is_leaders_own(request);
-    if (is_skipping_) return skip();
     request_ = std::move(request);
     compare();
     is_matched_ = true;
@@ -267,7 +265,6 @@ class Replay {
   void leave_monitor() const { thread_.group().block->seat(thread_.seat).in_monitor = 0; }
 
   bool take(const Answer& answer) {
-    if (is_skipping_) return skip();
     // IP-MON has compared the call, and has left a result that it cannot deal with.
     if (!is_matched_ && thread_.uses_ipmon() && arrival().kind != Kind::None) {
       is_matched_ = true;
@@ -302,13 +299,10 @@ class Replay {
   }
 
   // IP-MON has stopped before one that it could not store.
-  bool take(const Output& /*output*/) {
-    if (is_skipping_) return skip();
-    throw Divergence{Divergence::Cause::Output, 0};
-  }
+  static bool take(const Output& /*output*/) { throw Divergence{Divergence::Cause::Output, 0}; }
 
   bool take(const Done& done) {
-    if (is_skipping_ || !is_matched_) return skip();  // an exec is over already
+    if (!is_matched_) return skip();  // an exec is over already
     answer_.reset();
     if (arrival().call == nullptr || !done.was_run || !effects_.repeat(done.result)) {
       complete(done.result);
@@ -319,7 +313,6 @@ class Replay {
 
   bool take(const Go& go) {
     inbox().consume();
-    if (is_skipping_ && go.signal.empty()) return false;
     if (answer_) complete(*std::exchange(answer_, std::nullopt));
     if (guest_.entry && arrival().kind == Kind::Call) task_.registers.rewind_call();
     guest_.entry.reset();
@@ -373,7 +366,6 @@ class Replay {
 
   // The other events belong to the call in progress.
   bool take(const auto& event) {
-    if (is_skipping_) return skip();
     require_call();
     effects_.take(event);
     return skip();
@@ -387,8 +379,7 @@ class Replay {
   Rendezvous rendezvous_;
   OwnEffects effects_;
   Request request_;
-  bool is_matched_ = false;   // the arrival has been compared
-  bool is_skipping_ = false;  // the events are of a request that only the leader makes
+  bool is_matched_ = false;  // the arrival has been compared
   std::optional<int64_t> answer_;
 };
 

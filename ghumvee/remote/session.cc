@@ -176,7 +176,8 @@ std::shared_ptr<Inbox> Session::inbox_for(uint64_t stream) {
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Inbox>& inbox = inboxes_[stream];
   if (!inbox)
-    inbox = std::make_shared<Inbox>(link_, stream, [this](uint64_t id) { end_process(id); });
+    inbox =
+        std::make_shared<Inbox>(link_, dialect(), stream, [this](uint64_t id) { end_process(id); });
   return inbox;
 }
 

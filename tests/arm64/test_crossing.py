@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.recovery.running import BUILD, MVEE, PATIENCE, ROOT
-from tests.remote.running import FAILED, as_native, natively, run
+from tests.remote.running import FAILED, UNMATCHED, as_native, natively, run
 
 DIVERGED = 122
 CROSSING = "arm64/crossing"
@@ -48,6 +48,7 @@ def test_calls_that_differ_agree(node: list[str], tmp_path: Path, scenario: str)
         "inputs ids",
         "inputs_static random",
         "timers timerfd",
+        *(f"unmatched {which}" for which in UNMATCHED),
     ],
 )
 def test_programs_agree(node: list[str], tmp_path: Path, case: str) -> None:

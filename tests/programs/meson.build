@@ -8,6 +8,7 @@ programs = {
 foreach name : [
   'awkward', 'confined', 'crowds', 'debuggee', 'generated_code', 'hold', 'inherited', 'inputs', 'leaks',
   'locks', 'loops', 'processes', 'serving', 'sharing', 'signals', 'threads', 'timers', 'trusting',
+  'unmatched',
 ]
   programs += {name: [name, ['-pie']]}
 endforeach

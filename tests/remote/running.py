@@ -14,6 +14,13 @@ PROGRAMS = BUILD / "tests/programs"
 TENANT = str(BUILD / "tests/remote/tenant_plain")
 OTHER_TENANT = str(BUILD / "tests/remote/tenant_other")
 FAILED = 125
+UNMATCHED = [
+    "thread_beside_loader",
+    "thread_beside_protection",
+    "thread_beside_counter",
+    "signal_in_loader",
+    "spin_after_loader",
+]
 
 
 @dataclass

@@ -12,6 +12,7 @@ from tests.remote.running import (
     OTHER_TENANT,
     PROGRAMS,
     TENANT,
+    UNMATCHED,
     as_native,
     descendants,
     natively,
@@ -159,6 +160,17 @@ def test_another_build_loads_its_own_libraries(node: Node, tmp_path: Path) -> No
     options = [*node.options, "--variant-exec", f"1={OTHER_TENANT}"]
     outcome = as_native(options, [TENANT, "work", "warm"], tmp_path)
     assert outcome.out == b"thread\nroot 1\nchild\n"
+
+
+@pytest.mark.parametrize("route", list(ROUTES))
+@pytest.mark.parametrize("which", UNMATCHED)
+def test_nothing_runs_between_the_calls_that_each_build_makes_alone(
+    node: Node, tmp_path: Path, which: str, route: str
+) -> None:
+    options, words = ROUTES[route]
+    program = str(PROGRAMS / "unmatched")
+    options = [*node.options, *options, "--variant-exec", f"1={program}"]
+    as_native(options, [program, which, *words], tmp_path)
 
 
 def test_another_build_stops_an_overflow_that_a_twin_shares(node: Node, tmp_path: Path) -> None:
