@@ -256,6 +256,7 @@ void Rendezvous::do_random_read() {
 // proved to spin. Once it has kept others waiting, its `pause` hands the token on.
 void Rendezvous::trap_seen_pause() {
   const uint64_t site = std::exchange(thread_.seen_pause, 0);
+  if (nodes_ != nullptr && nodes_->has_other_builds()) return;  // their `pause` lies elsewhere
   const auto is_pause = [&](unsigned variant) {
     const uint64_t address = thread_.run.translate(site, variant);
     return thread_.task(variant).memory().get<std::array<uint8_t, kPause.size()>>(address) ==

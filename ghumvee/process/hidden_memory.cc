@@ -129,7 +129,7 @@ void fill_thread_blocks(Thread& thread) {
         .level = run.settings.ipmon,
         .policy = run.settings.policy,
         .monitor_reads_log = run.observer.reads_log(),
-        .traps_counter = run.nodes != nullptr && run.nodes->watches_counter(),
+        .traps_counter = run.nodes != nullptr && run.nodes->has_foreign_builds(),
         .temporal_chance = static_cast<uint64_t>(run.settings.relax_temporal * 0x1p32),
     };
     if (run.origin != nullptr) {
@@ -176,7 +176,7 @@ bool attach_thread(Thread& thread) {
 bool watches_loader(const Thread& thread) {
   const Nodes* nodes = thread.run.nodes;
   return thread.space().thread_mode != ThreadMode::Serial ||
-         (nodes != nullptr && nodes->watches_loader());
+         (nodes != nullptr && nodes->has_other_builds());
 }
 
 bool rules_out_ipmon(const AddressSpace& space) {

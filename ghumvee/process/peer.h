@@ -50,10 +50,9 @@ class Nodes {
   virtual void trapped_pause(Thread& thread, uint64_t site, bool is_set) = 0;
 
   virtual void attached_ipmon(Thread& thread) = 0;
-  // If set, the calls of the dynamic linker must come to GHUMVEE.
-  [[nodiscard]] virtual bool watches_loader() const = 0;
-  // Likewise reads of the time stamp.
-  [[nodiscard]] virtual bool watches_counter() const = 0;
+  // Whether a follower runs other code than the leader, and whether for another instruction set.
+  [[nodiscard]] virtual bool has_other_builds() const = 0;
+  [[nodiscard]] virtual bool has_foreign_builds() const = 0;
 
   // Before the child's fiber has run.
   virtual void cloned(Thread& parent, Thread& child, int pidfd) = 0;

@@ -173,8 +173,8 @@ class Leading : public Nodes {
   }
 
   void attached_ipmon(Thread& thread) override { outlet_of(thread).start_pump(); }
-  [[nodiscard]] bool watches_loader() const override { return cluster_.has_other_builds(); }
-  [[nodiscard]] bool watches_counter() const override { return cluster_.has_foreign_nodes(); }
+  [[nodiscard]] bool has_other_builds() const override { return cluster_.has_other_builds(); }
+  [[nodiscard]] bool has_foreign_builds() const override { return cluster_.has_foreign_nodes(); }
 
   void cloned(Thread& parent, Thread& child, int pidfd) override {
     const Lead& lead = lead_of(parent);

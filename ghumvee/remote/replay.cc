@@ -358,7 +358,7 @@ class Replay {
   }
 
   bool take(const PauseTrap& trap) {
-    if (dialect_.is_twin()) set_pause_trap(thread_, dialect_.own_word(trap.address), trap.is_set);
+    set_pause_trap(thread_, dialect_.own_word(trap.address), trap.is_set);
     return skip();
   }
 

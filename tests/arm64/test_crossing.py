@@ -48,6 +48,7 @@ def test_calls_that_differ_agree(node: list[str], tmp_path: Path, scenario: str)
         "inputs ids",
         "inputs_static random",
         "timers timerfd",
+        "locks spin_on_word",
         *(f"unmatched {which}" for which in UNMATCHED),
     ],
 )

@@ -19,6 +19,7 @@ from tests.remote.running import (
     run,
 )
 
+CHECK_FAILED = 1
 UNSUPPORTED = 77
 SCENARIOS = {
     "inputs": "rdtsc clocks usage random ids temporary_names own_maps",
@@ -39,25 +40,30 @@ SCENARIOS = {
     "generated_code": "writable flipped",
     "confined": "seccomp_errno seccomp_exec seccomp_trap seccomp_kill seccomp_threads "
     "pid_namespace chroot",
+    "unmatched": " ".join(UNMATCHED),
 }
 ROUTES = {"in_process": ([], ["warm"]), "ptrace": (["--ipmon", "off"], [])}
 
 
 @pytest.mark.parametrize("route", list(ROUTES) if IS_FULL else ["in_process"])
+@pytest.mark.parametrize("follower", ["twin", "own_build"])
 @pytest.mark.parametrize(
-    ("program", "which"),
-    [(name, each) for name, names in SCENARIOS.items() for each in names.split()],
+    "case", [f"{name} {each}" for name, names in SCENARIOS.items() for each in names.split()]
 )
 def test_a_scenario_runs_as_natively(
-    node: Node, tmp_path: Path, program: str, which: str, route: str
+    node: Node, tmp_path: Path, case: str, follower: str, route: str
 ) -> None:
+    program, which = case.split()
     options, words = ROUTES[route]
     command = [str(PROGRAMS / program), which, *words]
+    if follower == "own_build":
+        options = [*options, "--variant-exec", f"1={command[0]}"]
     if program == "confined" and natively(command, tmp_path)[0] == UNSUPPORTED:
         pytest.skip("this machine does not allow it")
-    report = as_native([*node.options, *options], command, tmp_path).report
-    assert report["variants"] == 2
-    assert (report["calls"]["in_process"] > 0) == (route == "in_process")
+    outcome = as_native([*node.options, *options], command, tmp_path)
+    assert outcome.status != CHECK_FAILED, outcome.err
+    assert outcome.report["variants"] == 2
+    assert (outcome.report["calls"]["in_process"] > 0) == (route == "in_process")
 
 
 PIPELINE = "seq 20000 | sort -r | gzip | gunzip | awk '{ s += $1 } END { print s }' | tee copy"
@@ -160,17 +166,6 @@ def test_another_build_loads_its_own_libraries(node: Node, tmp_path: Path) -> No
     options = [*node.options, "--variant-exec", f"1={OTHER_TENANT}"]
     outcome = as_native(options, [TENANT, "work", "warm"], tmp_path)
     assert outcome.out == b"thread\nroot 1\nchild\n"
-
-
-@pytest.mark.parametrize("route", list(ROUTES))
-@pytest.mark.parametrize("which", UNMATCHED)
-def test_nothing_runs_between_the_calls_that_each_build_makes_alone(
-    node: Node, tmp_path: Path, which: str, route: str
-) -> None:
-    options, words = ROUTES[route]
-    program = str(PROGRAMS / "unmatched")
-    options = [*node.options, *options, "--variant-exec", f"1={program}"]
-    as_native(options, [program, which, *words], tmp_path)
 
 
 def test_another_build_stops_an_overflow_that_a_twin_shares(node: Node, tmp_path: Path) -> None:
