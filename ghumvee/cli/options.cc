@@ -176,7 +176,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   add_profile(own, options);
   drop_overridden_recovery(app, options.recovery);
   settle_combinations(options);
-  refuse_overwriting_inputs(options, own.source);
+  refuse_overwriting(options, own.source);
   return options;
 }
 

@@ -21,9 +21,22 @@ bool is_program(const std::string& path) {
   return start == "\177ELF" || start.starts_with("#!");
 }
 
+// A terminal, a pipe or /dev/null can take both.
+bool are_one_file(const std::string& first, const std::string& second) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (fs::exists(first, error)) {
+    return fs::is_regular_file(first, error) && fs::equivalent(first, second, error);
+  }
+  const fs::path place = fs::weakly_canonical(fs::absolute(first, error), error);
+  return !place.empty() && place == fs::weakly_canonical(fs::absolute(second, error), error);
+}
+
 }  // namespace
 
-void refuse_overwriting_inputs(const Options& options, const std::string& config_path) {
+void refuse_overwriting(const Options& options, const std::string& config_path) {
+  if (options.report && options.debug.log && are_one_file(*options.report, *options.debug.log))
+    throw Failure(fmt::format("--report and --log would both write {}", *options.report));
   for (const auto& [option, output] :
        {std::pair{"--report", options.report}, {"--log", options.debug.log}}) {
     std::error_code error;

@@ -6,7 +6,7 @@
 
 namespace mvee {
 
-// Throws a Failure if either names a program, the config file or the key file.
-void refuse_overwriting_inputs(const Options& options, const std::string& config_path);
+// Throws a Failure if either names a program, the config file, the key file or the other.
+void refuse_overwriting(const Options& options, const std::string& config_path);
 
 }  // namespace mvee

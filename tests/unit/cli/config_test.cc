@@ -39,6 +39,14 @@ TEST_F(ConfigFile, LosesTheKeysOfAnActionThatAFlagReplaces) {
               fails(125, "--max-restarts needs"));
 }
 
+TEST_F(ConfigFile, ReportAndLogNeedTwoFiles) {
+  const Words both{"--report", "out", "--log", "./out", "ls"};
+  EXPECT_THAT(usage_error(both), fails(125, "would both write out"));
+  write("out", "text");
+  EXPECT_THAT(usage_error(both), fails(125, "would both write out"));
+  EXPECT_EQ(parse({"--report", "/dev/null", "--log", "/dev/null", "ls"}).report, "/dev/null");
+}
+
 TEST_F(ConfigFile, IsNotOverwrittenAndNeitherIsAProgramOrKey) {
   write("c.toml", "variants = 3\n");
   write("script", "#!/bin/sh\n");
