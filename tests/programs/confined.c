@@ -121,7 +121,7 @@ static void enter_pid_namespace(void) {
 
 static void use_new_root(void) {
   warm_up_read_and_write();
-  CHECK(mkdir("jail", 0755) == 0 || errno == EEXIST);
+  CHECK(mkdir("jail", 0755) == 0);
   write_text("jail/text", "inside");
   CHECK(chroot("jail") == 0 && chdir("/") == 0);
   CHECK_FAILS(access("/proc", F_OK), ENOENT);

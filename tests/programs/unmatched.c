@@ -57,13 +57,9 @@ static void beside_thread(void (*work)(void)) {
   result_of(thread);
 }
 
-static void set_timer(void) {
+static void load_under_timer(void) {
   const struct itimerval soon = {.it_value.tv_usec = 300};
   CHECK(setitimer(ITIMER_REAL, &soon, NULL) == 0);
-}
-
-static void load_under_timer(void) {
-  set_timer();
   load_library();
 }
 

@@ -61,7 +61,10 @@ def natively(command: list[str], folder: Path, stdin: bytes = b"") -> tuple[int,
 
 def as_native(options: list[str], command: list[str], folder: Path, stdin: bytes = b"") -> Outcome:
     expected = natively(command, folder, stdin)
-    outcome = run(options, command, folder, stdin)
+    return matching(expected, run(options, command, folder, stdin))
+
+
+def matching(expected: tuple[int, bytes], outcome: Outcome) -> Outcome:
     assert (outcome.status, outcome.out) == expected, outcome.err
     assert (outcome.report["divergences"], outcome.report["errors"]) == ([], [])
     return outcome

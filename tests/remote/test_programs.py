@@ -15,6 +15,7 @@ from tests.remote.running import (
     UNMATCHED,
     as_native,
     descendants,
+    matching,
     natively,
     run,
 )
@@ -58,9 +59,11 @@ def test_a_scenario_runs_as_natively(
     command = [str(PROGRAMS / program), which, *words]
     if follower == "own_build":
         options = [*options, "--variant-exec", f"1={command[0]}"]
-    if program == "confined" and natively(command, tmp_path)[0] == UNSUPPORTED:
+    (tmp_path / "native").mkdir()  # a scenario expects none of its files to exist
+    expected = natively(command, tmp_path / "native")
+    if program == "confined" and expected[0] == UNSUPPORTED:
         pytest.skip("this machine does not allow it")
-    outcome = as_native([*node.options, *options], command, tmp_path)
+    outcome = matching(expected, run([*node.options, *options], command, tmp_path))
     assert outcome.status != CHECK_FAILED, outcome.err
     assert outcome.report["variants"] == 2
     assert (outcome.report["calls"]["in_process"] > 0) == (route == "in_process")
