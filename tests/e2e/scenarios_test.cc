@@ -76,6 +76,11 @@ INSTANTIATE_TEST_SUITE_P(Threads, Scenario,
                                                "fork", "main_ends_first", "crash"}),
                          ParameterName());
 
+INSTANTIATE_TEST_SUITE_P(Blocked, Scenario,
+                         scenarios("blocked", {"accept", "recvfrom", "recvmsg", "recvmmsg", "poll",
+                                               "epoll_wait"}),
+                         ParameterName());
+
 INSTANTIATE_TEST_SUITE_P(Runtimes, Scenario,
                          scenarios("runtimes",
                                    {"atomics", "destructors", "openmp", "random_device"}),

@@ -6,9 +6,9 @@ programs = {
   'inputs_static': ['inputs', ['-static-pie']],
 }
 foreach name : [
-  'awkward', 'confined', 'crowds', 'debuggee', 'generated_code', 'hold', 'inherited', 'inputs', 'leaks',
-  'locks', 'loops', 'processes', 'serving', 'sharing', 'signals', 'threads', 'timers', 'trusting',
-  'unmatched',
+  'awkward', 'blocked', 'confined', 'crowds', 'debuggee', 'generated_code', 'hold', 'inherited',
+  'inputs', 'leaks', 'locks', 'loops', 'processes', 'serving', 'sharing', 'signals', 'threads',
+  'timers', 'trusting', 'unmatched',
 ]
   programs += {name: [name, ['-pie']]}
 endforeach

@@ -7,6 +7,7 @@
 #include "ghumvee/process/record.h"
 #include "replication/staging.h"
 #include "replication/token.h"
+#include "syscalls/table/all.h"
 #include "syscalls/table/lookup.h"
 
 namespace mvee {
@@ -70,6 +71,16 @@ TEST(Record, StaysWithinAHostileEntry) {
     for (const Piece& piece : record.pieces()) {
       std::array<uint8_t, 512> bytes;
       EXPECT_LE(piece.source + record.read(piece, 0, bytes), payload.size());
+    }
+  }
+}
+
+TEST(Staging, CoversEveryOutputOfACallThatMayBlock) {
+  for (const syscalls::Call& call : syscalls::kCalls) {
+    for (const syscalls::Argument& argument : call.args) {
+      if (!call.may_block || argument.flow == syscalls::Flow::In) continue;
+      EXPECT_TRUE(replication::Staging<Memory>::concerns(argument))
+          << call.name << ": " << argument.name;
     }
   }
 }
