@@ -25,29 +25,15 @@ std::vector<Registers> rewound(std::vector<Registers> call) {
   return call;
 }
 
-// A reply that has been sent, or a job that has been taken from a pipe, must not count as a call
-// that is still to be made. So the threads whose transfers are over get one turn first.
+// A reply that has been sent must not count as a call that is still to be made.
 void let_transfers_end(Thread& thread) {
   const replication::Ledger& ledger = ledger_of(thread);
-  bool yields = false;
-  const auto is_settled = [&](const Thread* other) {
-    const uint32_t fd = caller_of(*other).pending - 1;
-    if (other == &thread || other->has_exited || fd >= ledger.streams.size()) return true;
-    const replication::Ledger::Stream& stream = ledger.streams[fd];
-    if (stream.origin != replication::Ledger::Stream::Origin::Other && stream.awaits_reply == 0)
-      return true;
-    const bool was_asleep = is_asleep(other->leader().tid());
-    const bool is_over = thread.group().block->token.is_waiting(other->seat);
-    yields |= is_over;
-    return is_over || was_asleep;
-  };
-  const Clock::time_point end = Clock::now() + 200ms;
-  while (!std::ranges::all_of(thread.process->threads, is_settled) && Clock::now() < end) {
-    thread.wait(Clock::now() + 50us);
-  }
-  if (!yields) return;
-  thread.release_token();
-  thread.acquire_token();
+  let_calls_end(thread, [&](const replication::Ledger::Caller& caller) {
+    const uint32_t fd = caller.pending - 1;
+    return fd < ledger.streams.size() &&
+           (ledger.streams[fd].origin == replication::Ledger::Stream::Origin::Other ||
+            ledger.streams[fd].awaits_reply != 0);
+  });
 }
 
 // Whether the leader, which has just been halted, was waiting in its call without any result.
@@ -69,6 +55,7 @@ void stop(Thread& thread) {
   const bool was_running = !thread.leader().is_stopped();
   for (const auto& task : thread.tasks) task->start_over();
   replication::ProcessBlock& block = *thread.space().block;
+  caller_of(thread).awaited = 0;
   const uint32_t fd = std::exchange(caller_of(thread).pending, 0) - 1;
   if (fd >= block.ledger.streams.size() || (was_running && was_blocked(thread.leader()))) return;
   block.ledger.streams[fd].used = block.ledger.streams[fd].broken = block.ledger.round;
@@ -101,6 +88,26 @@ void reset_group(Thread& restorer) {
 }
 
 }  // namespace
+
+bool let_calls_end(Thread& thread,
+                   const std::function<bool(const replication::Ledger::Caller&)>& matters) {
+  bool yields = false;
+  const auto is_settled = [&](const Thread* other) {
+    if (other == &thread || other->has_exited || !matters(caller_of(*other))) return true;
+    const bool was_asleep = is_asleep(other->leader().tid());
+    const bool is_over = thread.group().block->token.is_waiting(other->seat);
+    yields |= is_over;
+    return is_over || was_asleep;
+  };
+  const Clock::time_point end = Clock::now() + 200ms;
+  while (!std::ranges::all_of(thread.process->threads, is_settled) && Clock::now() < end) {
+    thread.wait(Clock::now() + 50us);
+  }
+  if (!yields) return false;
+  thread.release_token();
+  thread.acquire_token();
+  return true;
+}
 
 std::shared_ptr<const ThreadImage> make_image(Thread& thread, std::vector<Registers> registers,
                                               bool repeats_pass) {
@@ -236,7 +243,7 @@ void Crew::resurrect(Thread& restorer, const std::shared_ptr<Member>& member) {
   thread->visible_tid = visible_tid;
   thread->own_filter = restorer.own_filter;
   thread->pinning = restorer.pinning;
-  caller_of(*thread).pending = 0;
+  caller_of(*thread).pending = caller_of(*thread).awaited = 0;
   thread->process->threads.insert(thread.get());
   thread->group().join(*thread);
   member->thread = thread.get();

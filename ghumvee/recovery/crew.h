@@ -24,6 +24,11 @@ std::shared_ptr<const ThreadImage> make_image(Thread& thread, std::vector<Regist
                                               bool repeats_pass);
 void apply_image(Thread& thread, const ThreadImage& image);
 
+// Lends the token out for one turn if another thread's call that `matters` is over in the kernel,
+// but not yet for the program. Returns whether it did.
+bool let_calls_end(Thread& thread,
+                   const std::function<bool(const replication::Ledger::Caller&)>& matters);
+
 // A thread of the program. If it exits and a rollback needs it, another Thread takes its place.
 struct Member {
   Thread* thread = nullptr;

@@ -159,6 +159,18 @@ void SavedDescriptors::save_wakeup(const Thread& thread, uint32_t fd, Saved& sav
   }
 }
 
+bool SavedDescriptors::is_changed_by(const Ledger::Caller& caller) const {
+  if (caller.awaited != 0) {
+    const auto set = epoll_sets_.find(caller.awaited - 1);
+    return set == epoll_sets_.end() || set->second.has_one_shot_watch();
+  }
+  const auto found = saved_.find(caller.pending - 1);
+  if (found == saved_.end()) return false;
+  const Saved& saved = found->second;
+  return saved.kind == Saved::Kind::Counter || saved.kind == Saved::Kind::Timer ||
+         saved.is_own_channel;
+}
+
 // Another thread's accept may have been over in the kernel, but not for the program.
 bool SavedDescriptors::was_known(const Thread& thread, uint32_t fd) const {
   const auto saved = saved_.find(fd);

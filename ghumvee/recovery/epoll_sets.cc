@@ -28,6 +28,11 @@ EpollSet::EpollSet(const Thread& thread, uint32_t fd) : fd_(fd) {
   }
 }
 
+bool EpollSet::has_one_shot_watch() const {
+  return std::ranges::any_of(
+      watches_, [](const auto& watch) { return (watch.second.events & EPOLLONESHOT) != 0; });
+}
+
 int64_t EpollSet::control(Task& leader, int operation, uint32_t fd, const Watch& watch) const {
   const uint64_t event = leader.runtime().scratch();
   leader.memory().put(event, epoll_event{watch.events, {.u64 = watch.slot}});

@@ -12,6 +12,8 @@ class EpollSet {
   // As it is now.
   EpollSet(const Thread& thread, uint32_t fd);
 
+  [[nodiscard]] bool has_one_shot_watch() const;
+
   // Before those descriptors are closed. The kernel goes on watching a file that is open elsewhere.
   void leave_out(Thread& thread, const std::set<uint32_t>& closing);
   // Makes the set, which is `present`, what it was. Throws Unusable.

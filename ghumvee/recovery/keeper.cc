@@ -43,6 +43,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t kKeptCheckpoints = 4;
 constexpr Clock::duration kOldestAge = 10s;
+constexpr unsigned kMostTurns = 16;
 
 // A checkpoint gives way after 3 divergences in a row that no input explains, or after 2,000 that
 // hostile input might. Clients must not be able to wipe the state out with a few requests.
@@ -110,17 +111,24 @@ void Keeper::take_checkpoint(Thread& thread, bool repeats_pass) {
   const AddressSpace& own = thread.space();
   Ledger& ledger = ledger_of(thread);
   auto checkpoint = std::make_unique<Checkpoint>();
-  checkpoint->crew = crew.capture(thread, repeats_pass);
-  check_supported(thread);  // other threads may have had a turn
-  end_round(ledger, true);
+  // A call in progress is made anew after a rollback, so what it has taken by now would be lost.
+  const auto takes_something = [&](const Ledger::Caller& caller) {
+    return checkpoint->descriptors && checkpoint->descriptors->is_changed_by(caller);
+  };
+  for (unsigned turns = 0;
+       turns == 0 || (turns < kMostTurns && let_calls_end(thread, takes_something)); ++turns) {
+    checkpoint->crew = crew.capture(thread, repeats_pass);
+    check_supported(thread);  // other threads may have had a turn
+    end_round(ledger, true);
+    const Checkpoint* previous = has_checkpoint() ? checkpoints_.back().get() : nullptr;
+    checkpoint->descriptors.emplace(
+        thread, previous != nullptr && previous->descriptors ? &*previous->descriptors : nullptr,
+        is_forked);
+  }
   checkpoint->round = ledger.round;
   checkpoint->is_unproven = served_at_rollback_ == ledger.served_rounds;
   checkpoint->memory_calls = ledger.memory_calls;
   checkpoint->forks = thread.process->forks;
-  const Checkpoint* previous = has_checkpoint() ? checkpoints_.back().get() : nullptr;
-  checkpoint->descriptors.emplace(
-      thread, previous != nullptr && previous->descriptors ? &*previous->descriptors : nullptr,
-      is_forked);
   checkpoint->actions = *thread.process->actions;
   for (const auto& [end, mapping] : own.code) {
     checkpoint->code.push_back({mapping.range, mapping.code.get(), mapping.was_writable});

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.recovery.running import (
+    BUILD,
     COUNTER,
     IS_FULL,
     ROLLBACK,
@@ -141,6 +142,17 @@ def test_memory_descriptors_signals_and_threads_come_back(
         assert server.ask("inspect") == "intact"
     wait_until("the new thread's end", lambda: len(list(tasks.iterdir())) == threads)
     assert server.stop()["recovery"]["restarts"] == 0
+
+
+@pytest.mark.parametrize("ipmon", ["full", "off"])
+@pytest.mark.parametrize("items", ["connections", "counts", "bytes", "one_shot_events"])
+def test_what_another_thread_takes_during_a_checkpoint_is_not_lost(
+    server: Server, items: str, ipmon: str
+) -> None:
+    options = (*ROLLBACK, "--checkpoint-at", "pass", "--ipmon", ipmon)
+    server.start([*server.mvee(*options), str(BUILD / "tests/recovery/takers"), items, "warm"])
+    recovery = server.finish(0)["recovery"]
+    assert (recovery["rollbacks"], recovery["restarts"]) == (1, 0)
 
 
 def test_pages_that_a_later_child_shares_come_back(server: Server) -> None:

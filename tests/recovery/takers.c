@@ -1,0 +1,91 @@
+// A thread takes items from the kernel, one with each call, while another passes a checkpoint and
+// then diverges once. It exits with 0 if the taker gets every item all the same.
+#include <semaphore.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <time.h>
+
+#include "tests/programs/scenario.h"
+
+enum { kItems = 8, kPatience = 20 };
+
+static int source;
+static void (*take_one)(void);
+static sem_t has_begun;
+
+static void* take_all(void* unused) {
+  for (int item = 0; item < kItems; ++item) {
+    take_one();
+    if (item == 0) sem_post(&has_begun);
+  }
+  return unused;
+}
+
+__attribute__((noinline)) void pass(void) { asm volatile(""); }
+
+static void diverge_during(void (*take)(void)) {
+  take_one = take;
+  const pthread_t taker = start_thread(take_all, NULL);
+  CHECK(sem_wait(&has_begun) == 0);
+  // Gives the taker's call time to end, but gives the taker no turn.
+  for (volatile int step = 0; step < 5000000; ++step) continue;
+  pass();
+  const void* const address = &source;
+  if (mkdir("diverged", 0700) == 0) require_equal_in_variants(&address, sizeof address);
+  CHECK(pthread_timedjoin_np(taker, NULL, &(struct timespec){time(NULL) + kPatience}) == 0);
+}
+
+static void take_connection(void) {
+  struct sockaddr_un peer;
+  CHECK(accept(source, &peer, &(socklen_t){sizeof peer}) >= 0);
+}
+
+static void connections(void) {
+  const struct sockaddr_un address = {AF_UNIX, "socket"};
+  source = socket(AF_UNIX, SOCK_STREAM, 0);
+  CHECK(bind(source, &address, sizeof address) == 0 && listen(source, kItems) == 0);
+  for (int item = 0; item < kItems; ++item) {
+    CHECK(connect(socket(AF_UNIX, SOCK_STREAM, 0), &address, sizeof address) == 0);
+  }
+  diverge_during(take_connection);
+}
+
+static void take_count(void) { CHECK(eventfd_read(source, &(eventfd_t){0}) == 0); }
+
+static void counts(void) {
+  source = eventfd(kItems, EFD_SEMAPHORE);
+  diverge_during(take_count);
+}
+
+static void take_byte(void) { CHECK(read(source, &(char){0}, 1) == 1); }
+
+static void bytes(void) {
+  int ends[2];
+  CHECK(pipe(ends) == 0 && write(ends[1], &(char[kItems]){0}, kItems) == kItems);
+  source = ends[0];
+  diverge_during(take_byte);
+}
+
+static void take_event(void) { CHECK(epoll_wait(source, &(struct epoll_event){0}, 1, -1) == 1); }
+
+static void one_shot_events(void) {
+  source = epoll_create1(0);
+  for (int item = 0; item < kItems; ++item) {
+    struct epoll_event event = {EPOLLIN | EPOLLONESHOT};
+    CHECK(epoll_ctl(source, EPOLL_CTL_ADD, eventfd(1, 0), &event) == 0);
+  }
+  diverge_during(take_event);
+}
+
+int main(int argc, char** argv) {
+  static const struct scenario kScenarios[] = {
+      {"connections", connections},
+      {"counts", counts},
+      {"bytes", bytes},
+      {"one_shot_events", one_shot_events},
+  };
+  return run_scenario(kScenarios, COUNT(kScenarios), argv);
+}
