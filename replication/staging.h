@@ -3,6 +3,9 @@
 // emptied under the run token. input_copies.h does the same for what the kernel reads.
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <array>
 
@@ -37,7 +40,8 @@ class Staging {
            argument.kind == Kind::Messages || argument.kind == Kind::EpollEvents;
   }
 
-  // Returns the arguments for the kernel. What cannot be read is left for the kernel to refuse.
+  // Returns the arguments for the kernel. What cannot be read, or begins in read-only memory, is
+  // left for the kernel to refuse, which it does before it takes any input.
   const syscalls::Arguments& fill() {
     for (uint8_t index = 0; index < syscalls::kMaxArguments; ++index) {
       if (original_[index] != 0 && concerns(call_.args[index])) stage_argument(index);
@@ -83,6 +87,15 @@ class Staging {
 
   [[nodiscard]] uint64_t room() const { return kOutputRoom - used_.size(); }
 
+  bool is_writable(uint64_t address) { return memory_.move(address, address, 1); }
+
+  // TCP then counts bytes that it discards, so what a copy held before would reach the program.
+  [[nodiscard]] bool may_discard() const {
+    const bool receives =
+        call_.number == SYS_recvfrom || call_.number == SYS_recvmsg || call_.number == SYS_recvmmsg;
+    return receives && (original_[call_.number == SYS_recvmsg ? 2 : 3] & MSG_TRUNC) != 0;
+  }
+
   uint64_t take(uint64_t size) {
     if (size == 0 || size > room()) return 0;
     const uint64_t address = used_.end;
@@ -99,7 +112,7 @@ class Staging {
       stage_buffer(
           index,
           codec::byte_length(argument, codec::element_count(call_, argument, original_, memory_)),
-          argument.flow == Flow::Out && argument.fill == syscalls::Fill::Result);
+          argument.flow == Flow::Out && argument.fill == syscalls::Fill::Result && !may_discard());
     } else if (argument.kind == Kind::EpollEvents) {
       stage_buffer(index, count * syscalls::abi::kEpollEventSize, true);
     } else if (argument.kind == Kind::Message) {
@@ -113,7 +126,7 @@ class Staging {
   }
 
   void stage_buffer(uint8_t index, uint64_t size, bool is_overwritten) {
-    const uint64_t copy = take(size);
+    const uint64_t copy = is_writable(original_[index]) ? take(size) : 0;
     if (copy == 0 || (!is_overwritten && !memory_.move(copy, original_[index], size))) return;
     staged_[index] = copy;
     sizes_[index] = size;
@@ -143,7 +156,8 @@ class Staging {
 
   // The kernel leaves the padding between control messages as it is.
   void stage_part(uint64_t& address, uint64_t size) {
-    const uint64_t label = address == 0 ? 0 : take_labelled({address, size}, {});
+    const uint64_t label =
+        address != 0 && is_writable(address) ? take_labelled({address, size}, {}) : 0;
     if (label != 0 && memory_.move(label + kAlignment, address, size)) {
       address = label + kAlignment;
     }
@@ -157,12 +171,26 @@ class Staging {
     IoVector part;
     for (uint64_t at = parts.start; at != parts.end; at += sizeof part) {
       if (!memory_.read(at, &part, sizeof part) || part.length > room() - size) return;
+      if (size == 0 && part.length != 0 && !is_writable(part.base)) return;
       size += part.length;
     }
-    if (const uint64_t label = take_labelled({0, size}, parts)) {
-      vectors = label + offsetof(Label, copy);
-      staged_count = 1;
+    const uint64_t label = take_labelled({0, size}, parts);
+    if (label == 0 || (may_discard() && !gather(Range{0, size}.shifted(label + kAlignment), parts)))
+      return;
+    vectors = label + offsetof(Label, copy);
+    staged_count = 1;
+  }
+
+  bool gather(Range to, Range parts) {
+    IoVector part;
+    for (uint64_t at = parts.start; at != parts.end; at += sizeof part) {
+      if (!memory_.read(at, &part, sizeof part) || part.length > to.size() ||
+          !memory_.move(to.start, part.base, part.length)) {
+        return false;
+      }
+      to.start += part.length;
     }
+    return true;
   }
 
   void scatter(uint64_t from, uint64_t filled) {

@@ -78,7 +78,7 @@ INSTANTIATE_TEST_SUITE_P(Threads, Scenario,
 
 INSTANTIATE_TEST_SUITE_P(Blocked, Scenario,
                          scenarios("blocked", {"accept", "recvfrom", "recvmsg", "recvmmsg", "poll",
-                                               "epoll_wait"}),
+                                               "epoll_wait", "discard", "read_only"}),
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Runtimes, Scenario,

@@ -1,8 +1,11 @@
-// One thread looks at the buffers of another's blocking call while the kernel ends that call. It
-// may see the result or not, but it must see the same in all variants.
+// The buffers of blocking calls in a program with threads. One that looks at another's while the
+// kernel ends that call may see the result or not, but must see the same in all variants.
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 
 #include "tests/programs/scenario.h"
@@ -193,11 +196,52 @@ static void during_epoll_wait(void) {
   look_during(call_epoll_wait, send_datagram);
 }
 
+static void* sleep_for_ever(void* unused) {
+  for (;;) pause();
+  return NULL;
+}
+
+static void discard_from_tcp(void) {
+  struct sockaddr_in place = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  const int listener = socket(AF_INET, SOCK_STREAM, 0);
+  sender = socket(AF_INET, SOCK_STREAM, 0);
+  CHECK(bind(listener, &place, sizeof place) == 0 && listen(listener, 1) == 0);
+  CHECK(getsockname(listener, &place, &(socklen_t){sizeof place}) == 0);
+  CHECK(connect(sender, &place, sizeof place) == 0);
+  receiver = accept(listener, NULL, NULL);
+  start_thread(sleep_for_ever, NULL);
+  for (int round = 0; round <= kWarmUpCalls; ++round) {
+    clear_buffers();
+    strcpy(buffers.data[0], "intact");
+    CHECK(write(sender, "hello", 5) == 5 && recv(receiver, buffers.data[0], 8, MSG_TRUNC) == 5);
+    CHECK(write(sender, "hello", 5) == 5 &&
+          recvmsg(receiver, &messages[0].msg_hdr, MSG_TRUNC) == 5);
+    CHECK(strcmp(buffers.data[0], "intact") == 0);
+  }
+}
+
+static void keep_input_for_a_writable_buffer(void) {
+  void* const fixed = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  int ends[2];
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], "hello", 5) == 5);
+  epoll = epoll_create1(0);
+  CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){EPOLLIN | EPOLLONESHOT}) ==
+        0);
+  start_thread(sleep_for_ever, NULL);
+  for (int round = 0; round <= kWarmUpCalls; ++round) {
+    CHECK_FAILS(epoll_wait(epoll, fixed, 1, 10000), EFAULT);
+    CHECK_FAILS(read(ends[0], fixed, 5), EFAULT);
+    CHECK_FAILS(readv(ends[0], &(struct iovec){fixed, 5}, 1), EFAULT);
+  }
+  CHECK(epoll_wait(epoll, &buffers.event, 1, 0) == 1 && read(ends[0], buffers.data[0], 8) == 5);
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
-      {"accept", during_accept},   {"recvfrom", during_recvfrom},
-      {"recvmsg", during_recvmsg}, {"recvmmsg", during_recvmmsg},
-      {"poll", during_poll},       {"epoll_wait", during_epoll_wait},
+      {"accept", during_accept},     {"recvfrom", during_recvfrom},
+      {"recvmsg", during_recvmsg},   {"recvmmsg", during_recvmmsg},
+      {"poll", during_poll},         {"epoll_wait", during_epoll_wait},
+      {"discard", discard_from_tcp}, {"read_only", keep_input_for_a_writable_buffer},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);
 }

@@ -35,7 +35,7 @@ SCENARIOS = {
     "spin_on_clock raw_futexes",
     "threads": "join pipe fifo cancel pthread_kill kill setgid exit exec exec_from_main fork "
     "main_ends_first crash",
-    "blocked": "accept recvfrom recvmsg recvmmsg poll epoll_wait",
+    "blocked": "accept recvfrom recvmsg recvmmsg poll epoll_wait discard read_only",
     "runtimes": "atomics destructors openmp random_device",
     "sharing": "anonymous dead_owner",
     "timers": "timer_signal timer_thread signalfd_pointer sigio profiler computation",
