@@ -61,10 +61,8 @@ class Bookkeeper {
     if (ledger_.waits_until_checkpoint > 1 && is_wait()) --ledger_.waits_until_checkpoint;
     if (role_ == Role::Memory) note_memory_call(ledger_, number_, args);
     const bool has_stream = role_ == Role::Read || role_ == Role::Write || role_ == Role::Close;
-    const bool awaits = role_ == Role::Accept || number_ == syscalls::nr::epoll_wait ||
-                        number_ == SYS_epoll_pwait || number_ == SYS_epoll_pwait2;
     caller_.pending = has_stream ? static_cast<uint32_t>(args[0]) + 1 : 0;
-    caller_.awaited = awaits ? static_cast<uint32_t>(args[0]) + 1 : 0;
+    caller_.is_accepting = role_ == Role::Accept ? 1 : 0;
   }
 
   // A round lasts until its deferred replies have been sent.
@@ -84,7 +82,7 @@ class Bookkeeper {
       note_write(args[0], false);
       note_write(args[2], false);
     }
-    caller_.pending = caller_.awaited = 0;
+    caller_.pending = caller_.is_accepting = 0;
   }
 
   void note_close(uint64_t fd) {

@@ -33,12 +33,13 @@ void remember_epoll_data(EpollTable& table, unsigned variant, uint32_t slot,
   epoll_event event{};
   if (slot < EpollTable::kSlots && memory.read(args[kEpollEventArgument], &event, sizeof event)) {
     table.data[variant][slot] = event.data.u64;
+    if (variant == 0) table.one_shots[slot] = (event.events & EPOLLONESHOT) != 0 ? event.events : 0;
     if (slot >= table.used) table.used = slot + 1;  // a node looks no slot up
   }
 }
 
 template <class Memory>
-void restore_epoll_data(const EpollTable& table, unsigned variant, const syscalls::Arguments& args,
+void restore_epoll_data(EpollTable& table, unsigned variant, const syscalls::Arguments& args,
                         int64_t count, Memory& memory) {
   std::array<epoll_event, 64> batch;
   for (int64_t done = 0; done < count; done += batch.size()) {
@@ -48,7 +49,9 @@ void restore_epoll_data(const EpollTable& table, unsigned variant, const syscall
     if (!memory.read(address, batch.data(), size * sizeof(epoll_event))) return;
     for (uint64_t index = 0; index < size; ++index) {
       const uint64_t slot = batch[index].data.u64;
-      if (slot < EpollTable::kSlots) batch[index].data.u64 = table.data[variant][slot];
+      if (slot >= EpollTable::kSlots) continue;
+      batch[index].data.u64 = table.data[variant][slot];
+      if (variant == 0) table.one_shots[slot] = 0;
     }
     memory.write(address, batch.data(), size * sizeof(epoll_event));
   }

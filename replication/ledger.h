@@ -32,8 +32,8 @@ struct Ledger {
   struct Caller {
     uint64_t calls;
     uint32_t pending;   // one more than the descriptor of its transfer or close in progress
-    uint32_t awaited;   // the same for its accept, or its wait on an epoll set
     uint32_t is_woken;  // by a wait for events, and it has closed nothing since
+    uint32_t is_accepting;
   };
 
   uint8_t is_kept;

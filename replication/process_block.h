@@ -35,6 +35,8 @@ struct EpollTable {
 
   uint32_t used;
   std::array<uint64_t, kSlots> keys;
+  // The events of a one-shot watch, until the program has been told that it has fired.
+  std::array<uint32_t, kSlots> one_shots;
   // Only as many rows are backed by memory as there are variants.
   std::array<std::array<uint64_t, kSlots>, kMaxVariants> data;
 };

@@ -55,7 +55,7 @@ void stop(Thread& thread) {
   const bool was_running = !thread.leader().is_stopped();
   for (const auto& task : thread.tasks) task->start_over();
   replication::ProcessBlock& block = *thread.space().block;
-  caller_of(thread).awaited = 0;
+  caller_of(thread).is_accepting = 0;
   const uint32_t fd = std::exchange(caller_of(thread).pending, 0) - 1;
   if (fd >= block.ledger.streams.size() || (was_running && was_blocked(thread.leader()))) return;
   block.ledger.streams[fd].used = block.ledger.streams[fd].broken = block.ledger.round;
@@ -243,7 +243,7 @@ void Crew::resurrect(Thread& restorer, const std::shared_ptr<Member>& member) {
   thread->visible_tid = visible_tid;
   thread->own_filter = restorer.own_filter;
   thread->pinning = restorer.pinning;
-  caller_of(*thread).pending = caller_of(*thread).awaited = 0;
+  caller_of(*thread).pending = caller_of(*thread).is_accepting = 0;
   thread->process->threads.insert(thread.get());
   thread->group().join(*thread);
   member->thread = thread.get();

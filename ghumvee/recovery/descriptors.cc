@@ -97,7 +97,9 @@ SavedDescriptors::SavedDescriptors(const Thread& thread, const SavedDescriptors*
         !saved.name.starts_with("/dev/")) {
       saved = describe(thread, fd);
     }
-    if (saved.kind == Saved::Kind::Epoll) epoll_sets_.try_emplace(fd, thread, fd);
+    if (saved.kind == Saved::Kind::Epoll) {
+      epoll_sets_.try_emplace(fd, thread, fd).first->second.take_back_events(thread);
+    }
     saved.is_own_channel =
         thread.process->channels.contains(fd) &&
         thread.space().block->descriptors.get(fd) >= replication::DescriptorKind::OwnPipe;
@@ -160,10 +162,7 @@ void SavedDescriptors::save_wakeup(const Thread& thread, uint32_t fd, Saved& sav
 }
 
 bool SavedDescriptors::is_changed_by(const Ledger::Caller& caller) const {
-  if (caller.awaited != 0) {
-    const auto set = epoll_sets_.find(caller.awaited - 1);
-    return set == epoll_sets_.end() || set->second.has_one_shot_watch();
-  }
+  if (caller.is_accepting != 0) return true;
   const auto found = saved_.find(caller.pending - 1);
   if (found == saved_.end()) return false;
   const Saved& saved = found->second;
@@ -251,7 +250,7 @@ unsigned SavedDescriptors::restore(Thread& thread) const {
   for (const Wakeup& wakeup : wakeups_) {
     if (is_alone(thread, is_forked_)) wakeup.restore(thread, round_, replaced);
   }
-  for (const auto& [fd, set] : epoll_sets_) set.restore(thread, present.at(fd));
+  for (const auto& [fd, set] : epoll_sets_) set.restore(thread, std::move(present.at(fd)));
   return closing.size();
 }
 

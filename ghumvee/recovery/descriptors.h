@@ -15,8 +15,8 @@ class SavedDescriptors {
   // `previous` saves looking at the same descriptors again. Throws Unusable.
   SavedDescriptors(const Thread& thread, const SavedDescriptors* previous, bool is_forked);
 
-  // Whether the call in progress, once it is over, has taken a connection or an event that is
-  // reported only once, or has taken or added a wake-up.
+  // Whether the call in progress, once it is over, has taken a connection, or has taken or added a
+  // wake-up.
   [[nodiscard]] bool is_changed_by(const replication::Ledger::Caller& caller) const;
 
   // Returns how many it has closed. Throws Unusable.

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/epoll.h>
 #include <sys/syscall.h>
 
 #include "ghumvee/recovery/ledger.h"
@@ -28,9 +27,12 @@ EpollSet::EpollSet(const Thread& thread, uint32_t fd) : fd_(fd) {
   }
 }
 
-bool EpollSet::has_one_shot_watch() const {
-  return std::ranges::any_of(
-      watches_, [](const auto& watch) { return (watch.second.events & EPOLLONESHOT) != 0; });
+void EpollSet::take_back_events(const Thread& thread) {
+  const auto& one_shots = thread.space().block->epoll.one_shots;
+  for (auto& [fd, watch] : watches_) {
+    if (watch.is_armed() || watch.slot >= one_shots.size() || one_shots[watch.slot] == 0) continue;
+    watch.events = one_shots[watch.slot] | EPOLLERR | EPOLLHUP;
+  }
 }
 
 int64_t EpollSet::control(Task& leader, int operation, uint32_t fd, const Watch& watch) const {
@@ -57,6 +59,23 @@ void EpollSet::renew(Task& leader, uint32_t fd, const Watch& watch) const {
   control(leader, EPOLL_CTL_ADD, fd, watch);
 }
 
+// A one-shot watch that had fired must not report even a hang-up, or a second thread would serve
+// that connection. Only firing makes it so. Returns whether events have been taken, of any watch.
+bool EpollSet::disarm(Task& leader, const EpollSet& present) const {
+  bool has_any = false;
+  for (const auto& [fd, watch] : watches_) {
+    const auto now = present.watches_.find(fd);
+    if (watch.is_armed() || (now != present.watches_.end() && !now->second.is_armed())) continue;
+    renew(leader, fd, {watch.events | EPOLLIN | EPOLLOUT, watch.slot});
+    has_any = true;
+  }
+  constexpr int64_t kRoom = loader::Runtime::kScratchSize / sizeof(epoll_event);
+  for (size_t taken = 0; has_any && taken < watches_.size(); taken += kRoom) {
+    if (leader.call(SYS_epoll_pwait, {fd_, leader.runtime().scratch(), kRoom}) < kRoom) break;
+  }
+  return has_any;
+}
+
 // The program may have been told of an edge that it now knows nothing about.
 void EpollSet::repeat_edges(Task& leader, std::span<const uint32_t> descriptors) const {
   const uint64_t scratch = leader.runtime().scratch();
@@ -79,16 +98,20 @@ void EpollSet::repeat_edges(Task& leader, std::span<const uint32_t> descriptors)
   }
 }
 
-void EpollSet::restore(Thread& thread, const EpollSet& present) const {
+void EpollSet::restore(Thread& thread, EpollSet present) const {
   Task& leader = thread.leader();
   replication::EpollTable& table = thread.space().block->epoll;
   for (const auto& [fd, watch] : present.watches_) {
     if (!watches_.contains(fd)) control(leader, EPOLL_CTL_DEL, fd, {});
   }
+  if (disarm(leader, present)) present = EpollSet(thread, fd_);
   std::vector<uint32_t> edges;
   for (const auto& [fd, watch] : watches_) {
     for (unsigned v = 0; watch.slot < table.keys.size() && v < thread.size(); ++v) {
       table.data[v][watch.slot] = watch.data[v];
+    }
+    if ((watch.events & EPOLLONESHOT) != 0 && watch.slot < table.keys.size()) {
+      table.one_shots[watch.slot] = watch.is_armed() ? watch.events : 0;
     }
     const auto now = present.watches_.find(fd);
     if (now == present.watches_.end()) {

@@ -1,5 +1,5 @@
-// A thread takes items from the kernel, one with each call, while another passes a checkpoint and
-// then diverges once. It exits with 0 if the taker gets every item all the same.
+// Items are being taken from the kernel, one with each call, when the main thread passes a
+// checkpoint and then diverges. It exits with 0 if every item is taken once all the same.
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -10,14 +10,15 @@
 
 #include "tests/programs/scenario.h"
 
-enum { kItems = 8, kPatience = 20 };
+enum { kFew = 8, kMany = 64, kPatience = 20 };
 
+static int items = kFew;
 static int source;
 static void (*take_one)(void);
 static sem_t has_begun;
 
 static void* take_all(void* unused) {
-  for (int item = 0; item < kItems; ++item) {
+  for (int item = 0; item < items; ++item) {
     take_one();
     if (item == 0) sem_post(&has_begun);
   }
@@ -26,6 +27,11 @@ static void* take_all(void* unused) {
 
 __attribute__((noinline)) void pass(void) { asm volatile(""); }
 
+static void diverge_once(void) {
+  const void* const address = &source;
+  if (mkdir("diverged", 0700) == 0) require_equal_in_variants(&address, sizeof address);
+}
+
 static void diverge_during(void (*take)(void)) {
   take_one = take;
   const pthread_t taker = start_thread(take_all, NULL);
@@ -33,8 +39,7 @@ static void diverge_during(void (*take)(void)) {
   // Gives the taker's call time to end, but gives the taker no turn.
   for (volatile int step = 0; step < 5000000; ++step) continue;
   pass();
-  const void* const address = &source;
-  if (mkdir("diverged", 0700) == 0) require_equal_in_variants(&address, sizeof address);
+  diverge_once();
   CHECK(pthread_timedjoin_np(taker, NULL, &(struct timespec){time(NULL) + kPatience}) == 0);
 }
 
@@ -46,8 +51,8 @@ static void take_connection(void) {
 static void connections(void) {
   const struct sockaddr_un address = {AF_UNIX, "socket"};
   source = socket(AF_UNIX, SOCK_STREAM, 0);
-  CHECK(bind(source, &address, sizeof address) == 0 && listen(source, kItems) == 0);
-  for (int item = 0; item < kItems; ++item) {
+  CHECK(bind(source, &address, sizeof address) == 0 && listen(source, kFew) == 0);
+  for (int item = 0; item < items; ++item) {
     CHECK(connect(socket(AF_UNIX, SOCK_STREAM, 0), &address, sizeof address) == 0);
   }
   diverge_during(take_connection);
@@ -56,7 +61,7 @@ static void connections(void) {
 static void take_count(void) { CHECK(eventfd_read(source, &(eventfd_t){0}) == 0); }
 
 static void counts(void) {
-  source = eventfd(kItems, EFD_SEMAPHORE);
+  source = eventfd(kFew, EFD_SEMAPHORE);
   diverge_during(take_count);
 }
 
@@ -64,28 +69,48 @@ static void take_byte(void) { CHECK(read(source, &(char){0}, 1) == 1); }
 
 static void bytes(void) {
   int ends[2];
-  CHECK(pipe(ends) == 0 && write(ends[1], &(char[kItems]){0}, kItems) == kItems);
+  CHECK(pipe(ends) == 0 && write(ends[1], &(char[kFew]){0}, kFew) == kFew);
   source = ends[0];
   diverge_during(take_byte);
 }
 
 static void take_event(void) { CHECK(epoll_wait(source, &(struct epoll_event){0}, 1, -1) == 1); }
 
+// There are more of them than a checkpoint gives turns.
 static void one_shot_events(void) {
+  items = kMany;
   source = epoll_create1(0);
-  for (int item = 0; item < kItems; ++item) {
+  for (int item = 0; item < items; ++item) {
     struct epoll_event event = {EPOLLIN | EPOLLONESHOT};
     CHECK(epoll_ctl(source, EPOLL_CTL_ADD, eventfd(1, 0), &event) == 0);
   }
   diverge_during(take_event);
 }
 
+// The connection is being served at the checkpoint, and the rollback finds it closed.
+static void fired_watch(void) {
+  int ends[2];
+  struct epoll_event event = {EPOLLIN | EPOLLONESHOT};
+  source = epoll_create1(0);
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], "x", 1) == 1);
+  CHECK(epoll_ctl(source, EPOLL_CTL_ADD, ends[0], &event) == 0);
+  take_event();
+  const int others[] = {eventfd(1, 0), eventfd(1, 0)};
+  CHECK(epoll_ctl(source, EPOLL_CTL_ADD, others[0], &event) == 0);
+  CHECK(epoll_ctl(source, EPOLL_CTL_ADD, others[1], &(struct epoll_event){EPOLLIN | EPOLLET}) == 0);
+  pass();
+  struct epoll_event events[3];
+  CHECK(epoll_wait(source, events, 3, 0) == 2);
+  CHECK(epoll_ctl(source, EPOLL_CTL_MOD, ends[0], &event) == 0);
+  take_event();
+  CHECK(close(ends[0]) == 0);
+  diverge_once();
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
-      {"connections", connections},
-      {"counts", counts},
-      {"bytes", bytes},
-      {"one_shot_events", one_shot_events},
+      {"connections", connections},         {"counts", counts},           {"bytes", bytes},
+      {"one_shot_events", one_shot_events}, {"fired_watch", fired_watch},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);
 }

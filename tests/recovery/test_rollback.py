@@ -145,8 +145,10 @@ def test_memory_descriptors_signals_and_threads_come_back(
 
 
 @pytest.mark.parametrize("ipmon", ["full", "off"])
-@pytest.mark.parametrize("items", ["connections", "counts", "bytes", "one_shot_events"])
-def test_what_another_thread_takes_during_a_checkpoint_is_not_lost(
+@pytest.mark.parametrize(
+    "items", ["connections", "counts", "bytes", "one_shot_events", "fired_watch"]
+)
+def test_work_under_way_at_a_checkpoint_is_neither_lost_nor_doubled(
     server: Server, items: str, ipmon: str
 ) -> None:
     options = (*ROLLBACK, "--checkpoint-at", "pass", "--ipmon", ipmon)
