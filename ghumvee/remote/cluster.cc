@@ -143,11 +143,14 @@ void Cluster::receive(size_t index, Message message) {
 }
 
 void Cluster::lose(const Node& node, const std::string& cause) {
-  if (is_lost_.exchange(true)) return;
-  run.observer.complain(fmt::format("lost variant {} on the node {}, so the program is ended: {}",
-                                    node.variant, node.address, cause));
-  run.update_outcome([](Outcome& outcome) { outcome.failure = kExitFailure; });
-  for (const pid_t pid : run.processes()) kill(pid, SIGKILL);
+  std::call_once(loss_, [&] {
+    run.observer.complain(fmt::format("lost variant {} on the node {}, so the program is ended: {}",
+                                      node.variant, node.address, cause));
+    run.update_outcome([](Outcome& outcome) { outcome.failure = kExitFailure; });
+    // Whoever sees this ends its process, and mvee may exit right after.
+    is_lost_ = true;
+    for (const pid_t pid : run.processes()) kill(pid, SIGKILL);
+  });
 }
 
 }  // namespace mvee::remote

@@ -63,6 +63,7 @@ class Cluster {
   std::vector<Node> nodes_;
   bool has_other_builds_ = false;
   bool has_foreign_nodes_ = false;  // of another instruction set
+  std::once_flag loss_;
   std::atomic<bool> is_lost_ = false;
   std::atomic<uint64_t> last_id_ = 0;
   std::atomic<unsigned> suppliers_ = 0;
