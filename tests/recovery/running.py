@@ -11,6 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from study.usage import family_of
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MVEE_TEST_BUILD", ROOT / "build"))
 MVEE = os.environ.get("MVEE_TEST_BINARY", str(BUILD / "mvee"))
@@ -106,9 +108,4 @@ class Server:
 
     def family(self) -> list[int]:
         """mvee and all that descends from it, zombies included."""
-        found = [self.pid]
-        for pid in found:
-            for task in Path(f"/proc/{pid}/task").glob("*"):
-                with contextlib.suppress(OSError):
-                    found += map(int, (task / "children").read_text().split())
-        return found
+        return family_of(self.pid)

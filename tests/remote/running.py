@@ -1,6 +1,5 @@
 """Commands whose follower is on a node."""
 
-import contextlib
 import json
 import subprocess
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.hosts import Node
+from study.usage import family_of
 from tests.recovery.running import BUILD, MVEE, PATIENCE
 
 PROGRAMS = BUILD / "tests/programs"
@@ -71,12 +71,7 @@ def matching(expected: tuple[int, bytes], outcome: Outcome) -> Outcome:
 
 
 def descendants(pid: int) -> list[int]:
-    found = [pid]
-    for parent in found:
-        for task in Path(f"/proc/{parent}/task").glob("*"):
-            with contextlib.suppress(OSError):
-                found += map(int, (task / "children").read_text().split())
-    return found[1:]
+    return family_of(pid)[1:]
 
 
 def followers_on(node: Node) -> list[int]:
