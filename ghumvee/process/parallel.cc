@@ -141,7 +141,10 @@ void freeze_siblings(Thread& thread) {
   for (Thread* other : thread.process->threads) {
     if (other == &thread || other->has_exited) continue;
     other->leader().set_attention(true);
-    for (const auto& task : other->tasks) task->freeze();
+    // Without its token the leader is in a call, after which it traps. A stop would cut a write
+    // short.
+    const bool is_in_call = other->group().block->token.owner() != other->seat;
+    for (unsigned v = is_in_call ? 1 : 0; v < other->size(); ++v) other->task(v).freeze();
   }
 }
 

@@ -47,11 +47,11 @@ static void race(size_t length, void (*send)(void), void (*start)(void)) {
   CHECK(mprotect(buffer + size, kPage, PROT_NONE) == 0);
   CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
   CHECK(setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){kPage}, sizeof(int)) == 0);
-  // Where threads run in parallel, rewriting these sites later would cut the sender's call short.
-  for (int call = 0; call < kWarmUpCalls; ++call) has_data();
   start();
   while (!has_data()) {
   }
+  // Rewriting this site must not cut the sender's call short.
+  for (int call = 0; call < kWarmUpCalls; ++call) CHECK(getppid() > 0);
 
   const void* const address = &size;
   memcpy(buffer + size / 4 * 3, &address, sizeof address);
