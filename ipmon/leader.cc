@@ -10,6 +10,7 @@
 #include "ipmon/recorder.h"
 #include "ipmon/roles.h"
 #include "replication/bookkeeping.h"
+#include "replication/cut_writes.h"
 #include "replication/epoll.h"
 #include "replication/results.h"
 #include "replication/staging.h"
@@ -142,9 +143,21 @@ class Leader {
     replication::Staging staging(call, args, thread_.staging, memory_);
     const Arguments& actual = is_staged ? staging.fill() : args;
     log_.release_token();
-    const int64_t result = pass_gate(call, actual);
+    const int64_t result =
+        finish_write(call.number, actual, attempt(call, actual), memory_,
+                     [this](uint64_t number, const Arguments& rest) {
+                       thread_.process->ledger.callers[thread_.seat].has_sent_part = 1;
+                       const Call* plain = find_relaxed_call(number, rest);
+                       return plain != nullptr ? attempt(*plain, rest) : replication::Attempt{};
+                     });
     log_.acquire_token();
     return is_staged && result != IPMON_NOT_RUN ? staging.empty(result) : result;
+  }
+
+  replication::Attempt attempt(const Call& call, const Arguments& args) {
+    thread_.was_disturbed = false;
+    const int64_t result = pass_gate(call, args);
+    return {result, thread_.was_disturbed && !thread_.passes_gate_once};
   }
 
   int64_t run_seldom_blocking(const Call& call, const Arguments& args) {

@@ -102,6 +102,8 @@ struct ThreadBlock {
   bool monitor_reads_log = false;
   bool has_remote_leader = false;  // so variant 0 is a follower
   bool traps_counter = false;      // a remote follower does not read it where the leader does
+  bool passes_gate_once = false;   // for each call, as the kernel patch demands
+  bool was_disturbed = false;      // set by GHUMVEE; see replication/cut_writes.h
   uint64_t temporal_chance = 0;    // in 2^32
 
   // A bit for each call that must go to GHUMVEE, or that the program's own filter must see first.

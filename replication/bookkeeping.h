@@ -57,6 +57,7 @@ class Bookkeeper {
 
   void before(const Arguments& args) {
     ++caller_.calls;
+    caller_.has_sent_part = 0;
     if (ledger_.calls_until_injection > 1 && role_ != Role::Clock) --ledger_.calls_until_injection;
     if (ledger_.waits_until_checkpoint > 1 && is_wait()) --ledger_.waits_until_checkpoint;
     if (role_ == Role::Memory) note_memory_call(ledger_, number_, args);

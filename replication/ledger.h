@@ -34,6 +34,7 @@ struct Ledger {
     uint32_t pending;   // one more than the descriptor of its transfer or close in progress
     uint32_t is_woken;  // by a wait for events, and it has closed nothing since
     uint32_t is_accepting;
+    uint32_t has_sent_part;  // of the write in progress
   };
 
   uint8_t is_kept;

@@ -5,6 +5,7 @@
 #include "ghumvee/handlers/staged_calls.h"
 #include "ghumvee/process/parallel.h"
 #include "ghumvee/process/peer.h"
+#include "replication/cut_writes.h"
 #include "replication/epoll.h"
 
 namespace mvee {
@@ -46,13 +47,24 @@ int64_t run_epoll_ctl(Thread& thread) {
   return result;
 }
 
+replication::Attempt attempt(Thread& thread, uint64_t number, const syscalls::Arguments& args) {
+  Nodes* const nodes = thread.run.nodes;
+  const int64_t result = nodes != nullptr ? nodes->run_blocking(thread, number, args)
+                                          : thread.leader().run_beside(thread.tasks, number, args);
+  return {result, thread.leader().was_disturbed()};
+}
+
 }  // namespace
 
 int64_t run_blocking(Thread& thread, uint64_t number, const syscalls::Arguments& args) {
   thread.release_token();
-  Nodes* const nodes = thread.run.nodes;
-  const int64_t result = nodes != nullptr ? nodes->run_blocking(thread, number, args)
-                                          : thread.leader().run_beside(thread.tasks, number, args);
+  const Memory memory = thread.leader().memory();
+  const int64_t result =
+      finish_write(number, args, attempt(thread, number, args), memory,
+                   [&](uint64_t plain, const syscalls::Arguments& rest) {
+                     thread.space().block->ledger.callers[thread.seat].has_sent_part = 1;
+                     return attempt(thread, plain, rest);
+                   });
   thread.acquire_token();
   return result;
 }

@@ -130,6 +130,7 @@ void fill_thread_blocks(Thread& thread) {
         .policy = run.settings.policy,
         .monitor_reads_log = run.observer.reads_log(),
         .traps_counter = run.nodes != nullptr && run.nodes->has_foreign_builds(),
+        .passes_gate_once = thread.space().kernel_hands_over,
         .temporal_chance = static_cast<uint64_t>(run.settings.relax_temporal * 0x1p32),
     };
     if (run.origin != nullptr) {

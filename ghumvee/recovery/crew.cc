@@ -57,7 +57,8 @@ void stop(Thread& thread) {
   replication::ProcessBlock& block = *thread.space().block;
   caller_of(thread).is_accepting = 0;
   const uint32_t fd = std::exchange(caller_of(thread).pending, 0) - 1;
-  if (fd >= block.ledger.streams.size() || (was_running && was_blocked(thread.leader()))) return;
+  if (fd >= block.ledger.streams.size()) return;
+  if (was_running && was_blocked(thread.leader()) && caller_of(thread).has_sent_part == 0) return;
   block.ledger.streams[fd].used = block.ledger.streams[fd].broken = block.ledger.round;
   if (block.descriptors.get(fd) < replication::DescriptorKind::OwnPipe)
     block.descriptors.forget(fd);

@@ -171,6 +171,7 @@ void Task::start_over() {
 void Task::freeze() {
   if (death() || is_stopped() || !mailbox_->stops.empty()) return;
   if (ptrace(PTRACE_INTERRUPT, tid(), nullptr, nullptr) != 0) return;
+  was_disturbed_ = true;
   siginfo_t event{};
   // The main thread of a dying process reports nothing until the others have been reaped.
   for (unsigned looks = 1; event.si_pid == 0 && (looks % 1024 != 0 || !is_dying()); ++looks) {
@@ -246,6 +247,7 @@ int64_t Task::run_once(uint64_t number, const syscalls::Arguments& args, bool in
 int64_t Task::run_beside(std::span<const std::unique_ptr<Task>> peers, uint64_t number,
                          const syscalls::Arguments& args) {
   peers_ = peers;
+  was_disturbed_ = false;
   try {
     const int64_t result = run(number, args);
     peers_ = {};

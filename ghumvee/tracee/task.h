@@ -112,6 +112,8 @@ class Task {
   // For a call that may block for good. Throws TaskGone if one of `peers` dies meanwhile.
   int64_t run_beside(std::span<const std::unique_ptr<Task>> peers, uint64_t number,
                      const syscalls::Arguments& args);
+  // Whether that call has met a dropped signal or a freeze(), and no signal that is held.
+  [[nodiscard]] bool was_disturbed() const { return was_disturbed_ && held_.empty(); }
   // For the monitor's own purposes: never interrupted.
   int64_t call(uint64_t number, const syscalls::Arguments& args = {});
   // Cheaper than run(), for the call that it is stopped at, if that neither blocks nor signals.
@@ -203,6 +205,7 @@ class Task {
   std::optional<Registers> in_kernel_;  // what the kernel has, if it can go on with that
   bool attention_ = false;
   bool hid_interruption_ = false;
+  bool was_disturbed_ = false;
   std::optional<uint64_t> running_call_;  // that is to stop at its exit
   RestartedTimeout timeout_;
 };

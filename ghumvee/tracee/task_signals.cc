@@ -28,6 +28,7 @@ bool Task::is_fault(const siginfo_t& signal, const Registers& current) const {
 void Task::take_asynchronous(siginfo_t& signal, Registers& current) {
   const SignalFate fate = signal_policy ? signal_policy(signal) : SignalFate::Drop;
   if (fate == SignalFate::Hold) hold(signal);
+  was_disturbed_ |= fate == SignalFate::Drop;
   settle_interrupted_call(current);
   restart(stepping_ ? PTRACE_SINGLESTEP : PTRACE_CONT,
           fate == SignalFate::Pass ? signal.si_signo : 0);

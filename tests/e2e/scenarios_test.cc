@@ -42,10 +42,10 @@ INSTANTIATE_TEST_SUITE_P(Processes, Scenario,
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Signals, Scenario,
-                         scenarios("signals",
-                                   {"self", "sigsuspend", "sigchld", "sigwait", "eintr", "restart",
-                                    "interrupted_sleep", "ignored", "pestered", "ticks", "spin",
-                                    "epipe", "repaired_fault", "alternate_stack", "job_control"}),
+                         scenarios("signals", {"self", "sigsuspend", "sigchld", "sigwait", "eintr",
+                                               "restart", "interrupted_sleep", "ignored",
+                                               "pestered", "long_writes", "ticks", "spin", "epipe",
+                                               "repaired_fault", "alternate_stack", "job_control"}),
                          ParameterName());
 
 INSTANTIATE_TEST_SUITE_P(Awkward, Scenario,

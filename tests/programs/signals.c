@@ -4,7 +4,9 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <time.h>
 
 #include "tests/programs/processor.h"
@@ -259,6 +261,40 @@ static void time_out_despite_ignored_signals(void) {
   status_of(child);
 }
 
+enum { kLongMessage = 1 << 20 };
+static unsigned char long_message[kLongMessage];
+static int long_ends[2];
+
+static void read_long_messages(void) {
+  static unsigned char part[1 << 16];
+  size_t total = 0;
+  CHECK(close(long_ends[0]) == 0);
+  for (ssize_t size; (size = read(long_ends[1], part, sizeof part)) > 0; total += size) {
+    for (ssize_t at = 0; at < size; ++at)
+      CHECK(part[at] == long_message[(total + at) % kLongMessage]);
+    CHECK(kill(getppid(), SIGWINCH) == 0);
+  }
+}
+
+static void send_in_every_way(size_t size) {
+  struct iovec parts[] = {
+      {long_message, size / 4}, {NULL, 0}, {long_message + size / 4, size - size / 4}};
+  CHECK(write(long_ends[0], long_message, size) == (ssize_t)size);
+  CHECK(writev(long_ends[0], parts, 3) == (ssize_t)size);
+  CHECK(send(long_ends[0], long_message, size, MSG_NOSIGNAL) == (ssize_t)size);
+  CHECK(sendmsg(long_ends[0], &(struct msghdr){.msg_iov = parts, .msg_iovlen = 3}, 0) ==
+        (ssize_t)size);
+}
+
+static void write_whole_despite_ignored_signals(void) {
+  for (size_t at = 0; at < kLongMessage; ++at) long_message[at] = at % 251;
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, long_ends) == 0);
+  const pid_t child = start_child(read_long_messages);
+  for (int call = 0; call < kWarmUpCalls; ++call) send_in_every_way(0);
+  send_in_every_way(kLongMessage);
+  CHECK(close(long_ends[0]) == 0 && status_of(child) == 0);
+}
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
       {"self", signal_self},
@@ -268,6 +304,7 @@ int main(int argc, char** argv) {
       {"eintr", interrupt_read},
       {"restart", restart_read},
       {"interrupted_sleep", interrupt_sleep},
+      {"long_writes", write_whole_despite_ignored_signals},
       {"ignored", sleep_through_ignored},
       {"pestered", time_out_despite_ignored_signals},
       {"ticks", tick_during_calls},

@@ -146,15 +146,24 @@ def test_memory_descriptors_signals_and_threads_come_back(
 
 @pytest.mark.parametrize("ipmon", ["full", "off"])
 @pytest.mark.parametrize(
-    "items", ["connections", "counts", "bytes", "one_shot_events", "fired_watch"]
+    "work",
+    [
+        "connections",
+        "counts",
+        "bytes",
+        "one_shot_events",
+        "fired_watch",
+        "whole_reply",
+        "broken_reply",
+    ],
 )
 def test_work_under_way_at_a_checkpoint_is_neither_lost_nor_doubled(
-    server: Server, items: str, ipmon: str
+    server: Server, work: str, ipmon: str
 ) -> None:
     options = (*ROLLBACK, "--checkpoint-at", "pass", "--ipmon", ipmon)
-    server.start([*server.mvee(*options), str(BUILD / "tests/recovery/takers"), items, "warm"])
+    server.start([*server.mvee(*options), str(BUILD / "tests/recovery/under_way"), work, "warm"])
     recovery = server.finish(0)["recovery"]
-    assert (recovery["rollbacks"], recovery["restarts"]) == (1, 0)
+    assert (recovery["rollbacks"], recovery["restarts"]) == (work != "whole_reply", 0)
 
 
 def test_pages_that_a_later_child_shares_come_back(server: Server) -> None:

@@ -27,7 +27,7 @@ SCENARIOS = {
     "inputs_static": "rdtsc random",
     "processes": "fork many_children vfork spawn failed_exec fexecve pipe kill orphan",
     "signals": "self sigsuspend sigchld sigwait eintr restart ticks spin epipe repaired_fault "
-    "alternate_stack job_control fatal_sigpipe fatal_fault abort",
+    "alternate_stack job_control fatal_sigpipe fatal_fault abort long_writes",
     "awkward": "bad_pointers partly_mapped poll_leftovers jump_to_syscall gs_by_call "
     "pointer_to_itself truncated_exec",
     "loops": "all_sizes",

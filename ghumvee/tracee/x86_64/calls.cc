@@ -87,6 +87,9 @@ void Task::settle_interrupted_call(Registers& current) {
   const bool after_call =
       current.in_call() && (current.rip == stub_.call_return() || in_ipmon == header.gate_return);
   if (held_.empty()) {
+    if (after_call && in_ipmon == header.gate_return && current.result() > 0) {
+      memory().put(ipmon_block + offsetof(ipmon::ThreadBlock, was_disturbed), true);
+    }
     if (!after_call || current.result() != -EINTR || current.call_number() == SYS_close) return;
     current.set_result(replication::kRestartAlways);
     current.set_arguments(timeout_.shorten(current.call_number(), current.arguments(), memory(),

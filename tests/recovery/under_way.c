@@ -1,8 +1,9 @@
-// Items are being taken from the kernel, one with each call, when the main thread passes a
-// checkpoint and then diverges. It exits with 0 if every item is taken once all the same.
+// Calls that are under way when the main thread passes a checkpoint. Most scenarios then diverge
+// once. Each exits with 0 if nothing is lost or done twice.
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -107,10 +108,51 @@ static void fired_watch(void) {
   diverge_once();
 }
 
+static char reply[1 << 20];
+
+static void* send_reply(void* unused) {
+  for (int call = 0; call < kWarmUpCalls; ++call) CHECK(send(source, reply, 0, 0) == 0);
+  return (void*)send(source, reply, sizeof reply, MSG_NOSIGNAL);
+}
+
+// The client gets the reply whole, or if the rollback comes in the middle, no byte of it twice.
+static void reply_across_checkpoint(int diverges_midway) {
+  const struct sockaddr_un address = {AF_UNIX, "socket"};
+  const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+  CHECK(bind(listener, &address, sizeof address) == 0 && listen(listener, 1) == 0);
+  if (fork() == 0) {
+    const int client = socket(AF_UNIX, SOCK_STREAM, 0);
+    CHECK(connect(client, &address, sizeof address) == 0);
+    while (access("passed", F_OK) != 0) usleep(1000);
+    size_t total = 0;
+    for (ssize_t size; (size = read(client, reply, sizeof reply)) > 0;) total += size;
+    _exit(diverges_midway ? total > sizeof reply : total != sizeof reply);
+  }
+  source = accept(listener, NULL, NULL);
+  const pthread_t sender = start_thread(send_reply, NULL);
+  for (int queued = 0; queued == 0; usleep(1000)) CHECK(ioctl(source, TIOCOUTQ, &queued) == 0);
+  pass();
+  usleep(20000);
+  if (diverges_midway) diverge_once();
+  mkdir("passed", 0700);
+  const int was_whole = result_of(sender) == (void*)sizeof reply;
+  close(source);
+  int status = 0;
+  CHECK(wait(&status) > 0 && status == 0 && was_whole != diverges_midway);
+}
+
+static void whole_reply(void) { reply_across_checkpoint(0); }
+static void broken_reply(void) { reply_across_checkpoint(1); }
+
 int main(int argc, char** argv) {
   static const struct scenario kScenarios[] = {
-      {"connections", connections},         {"counts", counts},           {"bytes", bytes},
-      {"one_shot_events", one_shot_events}, {"fired_watch", fired_watch},
+      {"connections", connections},
+      {"counts", counts},
+      {"bytes", bytes},
+      {"one_shot_events", one_shot_events},
+      {"fired_watch", fired_watch},
+      {"whole_reply", whole_reply},
+      {"broken_reply", broken_reply},
   };
   return run_scenario(kScenarios, COUNT(kScenarios), argv);
 }
