@@ -1,9 +1,11 @@
 """--on-divergence rollback, on a counter server with bugs."""
 
 import contextlib
+import itertools
 import os
 import signal
 import socket
+import statistics
 from pathlib import Path
 
 import pytest
@@ -112,12 +114,14 @@ def test_rollbacks_leave_nothing_behind(server: Server) -> None:
             return holdings(server)
 
     server.start_counter("accept", *ROLLBACK)
-    _, descriptors, memory = attack(1100)
     rollbacks = 10_000 if IS_FULL else 2000
-    processes, descriptors_after, memory_after = attack(rollbacks)
-    assert processes <= 1 + 2 * (1 + 4 + 5)  # mvee, the variants, and checkpoints kept or dying
-    assert descriptors_after == descriptors
-    assert memory_after < memory + 256
+    processes, descriptors, memory = zip(*map(attack, [1100, *[rollbacks // 5] * 5]), strict=True)
+    # mvee, the variants, and checkpoints kept or dying
+    assert processes[-1] <= 1 + 2 * (1 + 4 + 5)
+    assert descriptors[-1] == descriptors[0]
+    # A leak shows in every stretch. A stack or heap that reaches a new peak shows in one.
+    assert statistics.median(b - a for a, b in itertools.pairwise(memory)) < 48, memory
+    assert memory[-1] < memory[0] + 1024, memory
     family = server.family()
     report = server.stop()
     assert [pid for pid in family if Path(f"/proc/{pid}").exists()] == []
